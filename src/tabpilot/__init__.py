@@ -1,0 +1,55 @@
+"""Automated machine learning for tables.
+
+Names are imported on first use, so that a program which only scores never loads a training library.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from tabpilot.analysis.evaluation import Evaluation, evaluate
+    from tabpilot.api import refit, resume, train
+    from tabpilot.data.infer import read
+    from tabpilot.errors import TabpilotError
+    from tabpilot.experiment.results import Experiment, open_experiment
+    from tabpilot.findings import Finding, TabpilotWarning
+    from tabpilot.scoring.model import Model, load
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Evaluation",
+    "Experiment",
+    "Finding",
+    "Model",
+    "TabpilotError",
+    "TabpilotWarning",
+    "evaluate",
+    "load",
+    "open_experiment",
+    "read",
+    "refit",
+    "resume",
+    "train",
+]
+
+_HOMES = {
+    "analysis.evaluation": ["Evaluation", "evaluate"],
+    "api": ["refit", "resume", "train"],
+    "data.infer": ["read"],
+    "errors": ["TabpilotError"],
+    "experiment.results": ["Experiment", "open_experiment"],
+    "findings": ["Finding", "TabpilotWarning"],
+    "scoring.model": ["Model", "load"],
+}
+
+
+def __getattr__(name: str) -> Any:
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"tabpilot.{home}"), name)
+    raise AttributeError(f"module 'tabpilot' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,101 @@
+"""The file format of models and trials: one zip with a JSON manifest and arrays, and no pickle.
+
+Only dataclasses that descend from `Stored` can be written or read, so their names and fields *are* the format.
+Change them only together with `FORMAT` and a migration. The zip's CRC-32 of each member is its checksum.
+"""
+
+import dataclasses
+import json
+import zipfile
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from tabpilot import __version__
+from tabpilot.errors import TabpilotError
+from tabpilot.files import replacing
+
+FORMAT = 1
+T = TypeVar("T")
+_TYPES: dict[str, type] = {}
+
+
+class Stored:
+    """Base of the frozen dataclasses that an archive may hold. Sequences come back as tuples."""
+
+    def __init_subclass__(cls) -> None:
+        _TYPES[cls.__name__] = cls
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The fields, without anything cached from them."""
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}  # type: ignore[arg-type]
+
+
+def write_archive(path: Path, root: object, *, compress: bool = True) -> None:
+    method = zipfile.ZIP_DEFLATED if compress else zipfile.ZIP_STORED
+    with replacing(path) as scratch, zipfile.ZipFile(scratch, "w", method, compresslevel=1) as archive:
+
+        def put(array: np.ndarray) -> str:
+            name = f"arrays/{len(archive.filelist)}.npy"
+            with archive.open(name, "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, array, allow_pickle=False)
+            return name
+
+        manifest = {"format": FORMAT, "tabpilot": __version__, "content": _encode(root, put)}
+        archive.writestr("manifest.json", json.dumps(manifest))
+
+
+def read_archive(path: Path, expected: type[T]) -> T:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            manifest = json.loads(archive.read("manifest.json"))
+            if manifest["format"] > FORMAT:
+                raise TabpilotError(
+                    f"{path} has format {manifest['format']}, from tabpilot {manifest['tabpilot']}. This is tabpilot "
+                    f"{__version__}, which reads up to format {FORMAT}. Upgrade tabpilot to open it."
+                )
+            root = _decode(manifest["content"], lambda name: np.lib.format.read_array(archive.open(name)))
+    except TabpilotError:
+        raise
+    except OSError as error:
+        raise TabpilotError(f"Cannot read {path}: {error.strerror or error}.") from error
+    except (zipfile.BadZipFile, zlib.error, EOFError, LookupError, TypeError, ValueError) as error:
+        raise TabpilotError(f"{path} is damaged or is not a tabpilot file ({error}).") from error
+    if not isinstance(root, expected):
+        raise TabpilotError(f"{path} is a tabpilot file, but not a {expected.__name__.lower()}.")
+    return root
+
+
+def array_bytes(root: object) -> int:
+    """The size of all the arrays in a record, before compression."""
+    sizes: list[int] = []
+    _encode(root, lambda array: sizes.append(array.nbytes))
+    return sum(sizes)
+
+
+def _encode(value: Any, put: Callable[[np.ndarray], Any]) -> Any:
+    if isinstance(value, Stored):
+        return {"$": type(value).__name__, **{name: _encode(item, put) for name, item in value.__getstate__().items()}}
+    if isinstance(value, np.ndarray):
+        return {"$": "array", "file": put(value)}
+    if isinstance(value, dict):
+        return {"$": "dict", "items": {key: _encode(item, put) for key, item in value.items()}}
+    if isinstance(value, list | tuple):
+        return [item if isinstance(item, str) else _encode(item, put) for item in value]
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def _decode(value: Any, get: Callable[[str], np.ndarray]) -> Any:
+    match value:
+        case list():
+            return tuple(item if isinstance(item, str) else _decode(item, get) for item in value)
+        case {"$": "array", "file": name}:
+            return get(name)
+        case {"$": "dict", "items": dict(items)}:
+            return {key: _decode(item, get) for key, item in items.items()}
+        case {"$": kind, **fields}:
+            return _TYPES[kind](**{str(name): _decode(item, get) for name, item in fields.items()})
+    return value

@@ -1,0 +1,23 @@
+"""The error that users can fix, and help with wording it."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class TabpilotError(ValueError):
+    """A mistake in the data or settings. The message names the thing, the value and the way out."""
+
+
+def listed(names: Iterable[object], most: int = 8) -> str:
+    """Quote names for a message, cutting a long list short."""
+    quoted = [repr(name) for name in names]
+    return ", ".join(quoted[:most]) + (f" and {len(quoted) - most:,} more" if len(quoted) > most else "")
+
+
+def unknown(what: str, name: object, choices: Iterable[str]) -> TabpilotError:
+    """The error for a name that is not among `choices`, with the nearest match if there is one."""
+    by_lower_case = {choice.lower(): choice for choice in choices}
+    nearest = get_close_matches(str(name).lower(), by_lower_case, n=1)
+    if nearest:
+        return TabpilotError(f"There is no {what} {name!r}. Did you mean {by_lower_case[nearest[0]]!r}?")
+    return TabpilotError(f"There is no {what} {name!r}. Choose from {listed(by_lower_case.values(), 25)}.")

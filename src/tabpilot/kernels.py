@@ -1,0 +1,16 @@
+"""Compiling hot loops with numba."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numba
+
+
+def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile on first call. The result is cached on disk unless nothing is writable."""
+    compile_with = partial(numba.njit, nogil=True, error_model="numpy")
+    try:
+        return compile_with(cache=True)(function)
+    except RuntimeError:
+        return compile_with()(function)
