@@ -1,0 +1,34 @@
+"""Giving each row a fold."""
+
+import numpy as np
+
+
+def deal_folds(strata: np.ndarray, groups: np.ndarray | None, count: int, seed: int) -> np.ndarray:
+    """Folds with like shares of each class, or of each range of a number. A group is never divided.
+
+    Groups are lined up by stratum and size and dealt out like cards, each round in a new order.
+    """
+    rng = np.random.default_rng(seed)
+    units = np.arange(len(strata)) if groups is None else np.unique(groups, return_inverse=True)[1]
+    sizes = np.bincount(units)
+    line = np.lexsort((rng.random(len(sizes)), sizes, np.bincount(units, strata) / sizes))
+    rounds = rng.permuted(np.tile(np.arange(count), (len(sizes) // count + 1, 1)), axis=1)
+    folds = np.empty(len(sizes), np.int16)
+    folds[line] = rounds.ravel()[: len(sizes)]
+    return folds[units]
+
+
+def time_blocks(times: np.ndarray, count: int) -> np.ndarray:
+    """At most `count` blocks of like size in time order, numbered from 0. Rows at one time share a block."""
+    earlier = np.searchsorted(np.sort(times), times)
+    return np.unique(earlier * count // len(times), return_inverse=True)[1].astype(np.int16)
+
+
+def sample_rows(strata: np.ndarray, most: int | None, seed: int) -> np.ndarray:
+    """The positions, in order, of about `most` rows. Classes keep their shares, but none falls below a few rows."""
+    if most is None or len(strata) <= most:
+        return np.arange(len(strata))
+    share = np.full(len(strata), most / len(strata))
+    if strata.dtype.kind == "i":
+        share = np.maximum(share, 20 / np.bincount(strata)[strata])
+    return np.flatnonzero(np.random.default_rng(seed).random(len(strata)) < share)
