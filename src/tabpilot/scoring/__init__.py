@@ -1,0 +1,1 @@
+"""Everything that scoring needs, and no training library."""

@@ -1,0 +1,104 @@
+"""Steps wired together by the names of the features that they read and write."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import groupby
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from tabpilot.archive import Stored
+from tabpilot.scoring.steps import Block, Step
+
+if TYPE_CHECKING:
+    import polars as pl
+
+CHUNK = 4096
+
+
+@dataclass(frozen=True, eq=False)
+class Node(Stored):
+    step: Step
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+
+    @property
+    def needs(self) -> Sequence[str]:
+        read = self.step.reads()
+        return self.inputs if read is None else [self.inputs[i] for i in read]
+
+
+def as_table(names: Sequence[str], block: Block, parsed: "pl.DataFrame") -> "pl.DataFrame":
+    """The input of a step that reads a table: the user's columns as parsed, and other features as numbers."""
+    import polars as pl
+
+    columns = zip(names, block.T, strict=True)
+    return pl.DataFrame([parsed[n] if n in parsed else pl.Series(n, values, nan_to_null=True) for n, values in columns])
+
+
+@dataclass(frozen=True, eq=False)
+class Graph(Stored):
+    """`nodes` come after those that feed them. An input that no node writes, and so none needs, is missing."""
+
+    nodes: tuple[Node, ...]
+    outputs: tuple[str, ...]
+
+    @classmethod
+    def of(cls, nodes: Sequence[Node], outputs: Sequence[str]) -> Self:
+        """Keep the nodes that the outputs need, and merge those of a kind that can run at the same stage."""
+        wanted, kept = set(outputs), []
+        for node in reversed(nodes):
+            if not wanted.isdisjoint(node.outputs):
+                wanted.update(node.needs)
+                kept.append(node)
+        stages: dict[str, int] = {}
+        for node in reversed(kept):
+            stages |= dict.fromkeys(node.outputs, 1 + max((stages.get(name, 0) for name in node.inputs), default=0))
+
+        def place(node: Node) -> tuple[int, str]:
+            return stages[node.outputs[0]], type(node.step).__name__
+
+        merged = [node for _, alike in groupby(sorted(kept, key=place), place) for node in _merge(list(alike))]
+        return cls(tuple(merged), tuple(outputs))
+
+    @cached_property
+    def needs(self) -> set[str]:
+        return {name for node in self.nodes for name in node.needs}
+
+    @cached_property
+    def reads_table(self) -> bool:
+        return any(node.step.reads_table for node in self.nodes)
+
+    def bind(self, inputs: Sequence[str]) -> Callable[[Block, "pl.DataFrame | None"], Block]:
+        """A function from a block of `inputs`, and the parsed table if a step reads that, to a block of outputs."""
+        names = [*inputs, *(name for node in self.nodes for name in node.outputs)]
+        slot = {name: i for i, name in enumerate(names)}
+        program = [
+            (node, np.array([slot.get(name, -1) for name in node.inputs], np.intp), slot[node.outputs[0]])
+            for node in self.nodes
+        ]
+        results = np.array([slot[name] for name in self.outputs])
+
+        def run(block: Block, parsed: "pl.DataFrame | None") -> Block:
+            out = np.empty((len(results), len(block)), np.float32)
+            for start in range(0, len(block), CHUNK):
+                part = block[start : start + CHUNK]
+                values = np.empty((len(names) + 1, len(part)), np.float32)
+                values[: len(inputs)], values[-1] = part.T, np.nan
+                for node, reads, first in program:
+                    x: Any = values[reads].T
+                    if parsed is not None and node.step.reads_table:
+                        x = as_table(node.inputs, x, parsed.slice(start, CHUNK))
+                    values[first : first + len(node.outputs)] = node.step.apply(x).T
+                out[:, start : start + CHUNK] = values[results]
+            return out.T
+
+        return run
+
+
+def _merge(nodes: list[Node]) -> list[Node]:
+    step = len(nodes) > 1 and nodes[0].step.side_by_side([node.step for node in nodes])
+    if not step:
+        return nodes
+    return [Node(step, sum((node.inputs for node in nodes), ()), sum((node.outputs for node in nodes), ()))]

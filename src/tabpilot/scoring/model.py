@@ -1,0 +1,133 @@
+"""A trained model: a schema, a graph of steps, and a head for each target."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from tabpilot.archive import Stored, read_archive, write_archive
+from tabpilot.data.schema import Schema, one_row_table
+from tabpilot.data.sources import is_pandas, load_table
+from tabpilot.errors import TabpilotError
+from tabpilot.findings import Finding, warn
+from tabpilot.metrics.score import Score
+from tabpilot.scoring.graph import Graph
+from tabpilot.scoring.steps import Block
+from tabpilot.tasks.base import Task
+from tabpilot.tasks.classification import Classification
+from tabpilot.tasks.regression import Regression  # noqa: F401  (A model file may hold one.)
+from tabpilot.tasks.tags import Tags
+
+MODEL_FILE = "model.tabpilot"
+
+
+@dataclass(frozen=True, eq=False)
+class Head(Stored):
+    """One target. `guess` is the constant prediction that the model is compared with."""
+
+    task: Task
+    score: Score
+    guess: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Model(Stored):
+    """Scores new rows. The graph's outputs are those of the `heads`, end to end.
+
+    `about` holds the model's id, when and from what it was made, and which values from the data it keeps.
+    """
+
+    schema: Schema
+    graph: Graph
+    heads: tuple[Head, ...]
+    tags: Tags | None = None
+    label_types: dict[str, str] = field(default_factory=dict)
+    about: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def id(self) -> str:
+        return self.about["id"]
+
+    @property
+    def columns(self) -> list[str]:
+        """The columns that rows must have."""
+        return [column.name for column in self.schema.columns]
+
+    def predict(self, rows: Any) -> Any:
+        """A table with one row of predictions for each row, in order: pandas for pandas, otherwise polars."""
+        table = load_table(rows)
+        predictions, findings = self.score_table(table)
+        warn(findings)
+        answers = self.tabulate(predictions)
+        return answers.to_pandas().set_index(rows.index) if is_pandas(rows) else answers
+
+    def predict_row(self, row: Mapping[str, Any]) -> dict[str, Any]:
+        """One row's predictions, under the same names as the columns that `predict` gives."""
+        if not hasattr(row, "items"):
+            raise TabpilotError(f"predict_row takes a dict from column names to values, not {type(row).__name__}.")
+        values = {str(name): value for name, value in row.items()}
+        block, findings = self.schema.encode_row(values)
+        warn(findings)
+        parsed = None
+        if self.graph.reads_table:
+            parsed = self.schema.encode(one_row_table({name: values[name] for name in self.columns})).table
+        answers = self._answers(self.score_block(block, parsed))
+        return {
+            name: (one.to_list() if isinstance(one, pl.Series) else one.tolist())[0] for name, one in answers.items()
+        }
+
+    def score_table(self, table: pl.DataFrame) -> tuple[list[np.ndarray], list[Finding]]:
+        """Each head's probabilities or values, as metrics take them, and what was odd about the rows."""
+        encoded = self.schema.encode(table)
+        return self.score_block(encoded.block, encoded.table), encoded.findings
+
+    def score_block(self, block: Block, parsed: pl.DataFrame | None) -> list[np.ndarray]:
+        output, start, predictions = self._run(block, parsed), 0, []
+        for head in self.heads:
+            predictions.append(head.task.finish(output[:, start : start + head.task.width]))
+            start += head.task.width
+        return predictions
+
+    def tabulate(self, predictions: list[np.ndarray]) -> pl.DataFrame:
+        answers = pl.DataFrame(self._answers(predictions))
+        return answers.cast({name: getattr(pl, dtype) for name, dtype in self.label_types.items()})
+
+    def labels(self, table: pl.DataFrame) -> pl.DataFrame:
+        """The column of actual values for each head."""
+        targets = [self.tags.target] if self.tags else [head.task.target for head in self.heads]
+        for target in targets:
+            if target not in table:
+                raise TabpilotError(f"The rows have no column {target!r}, which holds the actual values.")
+        return self.tags.spread(table) if self.tags else table[targets]
+
+    def save(self, path: str | Path) -> None:
+        write_archive(Path(path), self)
+
+    @cached_property
+    def _run(self) -> Callable[[Block, pl.DataFrame | None], Block]:
+        return self.graph.bind(self.schema.features)
+
+    def _answers(self, predictions: list[np.ndarray]) -> dict[str, Any]:
+        answers: dict[str, Any] = {}
+        for head, p in zip(self.heads, predictions, strict=True):
+            answers |= head.task.answer(p)
+        return self.tags.gather(answers) if self.tags else answers
+
+    def __repr__(self) -> str:
+        return f"<tabpilot model {self.id}: {'; '.join(head.task.describe() for head in self.heads)}>"
+
+
+def label_types(table: pl.DataFrame, tasks: list[Task]) -> dict[str, str]:
+    """The exact type of each numeric label, which its Python value does not carry."""
+    types = {task.target: table[task.target].dtype for task in tasks if isinstance(task, Classification)}
+    return {name: str(dtype) for name, dtype in types.items() if dtype.is_integer() or dtype.is_float()}
+
+
+def load(path: str | Path) -> Model:
+    """Read a model from its file, or from an experiment's folder."""
+    path = Path(path)
+    return read_archive(path / MODEL_FILE if path.is_dir() else path, Model)

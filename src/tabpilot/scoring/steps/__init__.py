@@ -1,0 +1,28 @@
+"""The kinds of step. A recipe learns; a step scores."""
+
+from tabpilot.scoring.steps.base import Block, Step
+from tabpilot.scoring.steps.composite import Blend, Chain, Mean, Select
+from tabpilot.scoring.steps.dense import Basis, Curves, Distances, Network
+from tabpilot.scoring.steps.forest import Forest
+from tabpilot.scoring.steps.formulas import Arithmetic, Bins, Calendar, RowSummary
+from tabpilot.scoring.steps.lookup import Lookup, LookupTable
+
+__all__ = [
+    "Arithmetic",
+    "Basis",
+    "Bins",
+    "Blend",
+    "Block",
+    "Calendar",
+    "Chain",
+    "Curves",
+    "Distances",
+    "Forest",
+    "Lookup",
+    "LookupTable",
+    "Mean",
+    "Network",
+    "RowSummary",
+    "Select",
+    "Step",
+]

@@ -1,0 +1,40 @@
+"""The step contract."""
+
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+
+from tabpilot.archive import Stored
+
+Block = np.ndarray
+"""A float32 array of (rows, features), with NaN for missing. Column-major order is the fast one."""
+
+
+def by_feature(block: Block) -> np.ndarray:
+    """The same values as a contiguous (features, rows) array, which is what kernels take."""
+    return np.ascontiguousarray(block.T, np.float32)
+
+
+class Step(Stored):
+    """A frozen record of plain data that turns one block into another. No row's result depends on another row."""
+
+    reads_table: ClassVar[bool] = False
+    """Whether `apply` takes a polars table of the parsed columns, in place of a block."""
+
+    def apply(self, x: Any) -> Block:
+        raise NotImplementedError
+
+    def reads(self) -> np.ndarray | None:
+        """The positions of the inputs that matter, or None for all. The others need not be computed."""
+        return None
+
+    @classmethod
+    def side_by_side(cls, steps: Sequence[Any]) -> "Step | None":
+        """One step that does the work of several, with their inputs and outputs end to end, if there is one."""
+        return None
+
+    @classmethod
+    def mean(cls, steps: Sequence[Any]) -> "Step | None":
+        """One step that averages several with the same inputs, if there is a faster one than `Mean`."""
+        return None

@@ -1,0 +1,71 @@
+"""The step for every kind of tree ensemble."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from tabpilot.scoring.steps.base import Block, Step, by_feature
+from tabpilot.scoring.steps.forest_kernel import BlockScorer, Walker
+from tabpilot.tasks.base import Link, apply_link
+
+_FEWEST_FOR_BLOCKS = 24
+_END_TO_END = ("sizes", "outputs", "feature", "threshold", "missing_left", "children")
+
+
+@dataclass(frozen=True, eq=False)
+class Forest(Step):
+    """`link(base + the sum of one leaf from each tree)`.
+
+    Tree `t` has `sizes[t]` splits and one more leaf, and adds its leaf's values to the outputs from `outputs[t]` on.
+    Splits are listed tree by tree, parents first. A child counts from the start of its tree: `i` for a split and `~i`
+    for a leaf. A row goes left if its value is at most `threshold`, or is missing and `missing_left`. Where
+    `category_set` is not -1, it goes left if its code is marked in that row of `members`.
+    """
+
+    sizes: np.ndarray
+    outputs: np.ndarray
+    feature: np.ndarray
+    threshold: np.ndarray
+    missing_left: np.ndarray
+    children: np.ndarray
+    category_set: np.ndarray
+    members: np.ndarray
+    leaves: np.ndarray
+    base: np.ndarray
+    link: Link = "identity"
+
+    @cached_property
+    def _walker(self) -> Walker:
+        return Walker(self, np.ones(len(self.sizes), bool))
+
+    @cached_property
+    def _blocks(self) -> BlockScorer:
+        return BlockScorer(self)
+
+    def apply(self, x: Block) -> Block:
+        margin = np.empty((len(self.base), len(x)))
+        margin[:] = self.base[:, None]
+        (self._walker if len(x) < _FEWEST_FOR_BLOCKS else self._blocks).add_leaves(by_feature(x), margin)
+        return apply_link(self.link, margin.T).astype(np.float32)
+
+    def reads(self) -> np.ndarray:
+        return np.unique(self.feature)
+
+    @classmethod
+    def mean(cls, steps: Sequence["Forest"]) -> "Forest":
+        """All the trees in one forest. It averages margins, before the link."""
+        firsts = np.cumsum([0, *(len(step.members) for step in steps)])
+        sets = [np.where(s.category_set < 0, -1, s.category_set + n) for s, n in zip(steps, firsts, strict=False)]
+        levels = max(step.members.shape[1] for step in steps)
+        joined: dict[str, Any] = {name: np.concatenate([getattr(s, name) for s in steps]) for name in _END_TO_END}
+        return replace(
+            steps[0],
+            **joined,
+            category_set=np.concatenate(sets).astype(np.int32),
+            members=np.vstack([np.pad(step.members, ((0, 0), (0, levels - step.members.shape[1]))) for step in steps]),
+            leaves=np.concatenate([step.leaves for step in steps]) / np.float32(len(steps)),
+            base=np.mean([step.base for step in steps], axis=0),
+        )

@@ -1,0 +1,238 @@
+"""Two ways to score a forest, each with a layout derived from the stored nodes.
+
+Walking a tree waits on memory and mispredicts branches. So `BlockScorer` codes each feature as a byte and takes rows
+512 at a time, with one byte for the leaf that each row is in so far. Each split, parents first, moves the rows of one
+leaf to a new one without a branch, which compiles to vector instructions. `Walker` serves single rows and large trees.
+
+Both add in float64, so the order of the trees does not show in a float32 result.
+"""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from tabpilot.kernels import kernel
+
+if TYPE_CHECKING:
+    from tabpilot.scoring.steps.forest import Forest
+
+BLOCK = 512
+MOST_SPLITS = 255
+_MISSING_LEFT, _CATEGORY = 1, 2
+
+
+def _starts(counts: np.ndarray) -> np.ndarray:
+    return np.cumsum(counts, dtype=np.int64) - counts
+
+
+class Walker:
+    """Steps all the `chosen` trees down one level at a time, so that their memory loads overlap."""
+
+    def __init__(self, forest: "Forest", chosen: np.ndarray) -> None:
+        first_split, first_leaf = _starts(forest.sizes), _starts(forest.sizes + 1)
+        tree = np.repeat(np.arange(len(forest.sizes)), forest.sizes)[:, None]
+        is_category = forest.category_set >= 0
+        self.nodes = np.empty((len(tree), 4), np.int32)  # Feature and flags; threshold or set; left; right.
+        self.nodes[:, 0] = forest.feature.astype(np.int32) * 4 + forest.missing_left + _CATEGORY * is_category
+        self.nodes[:, 1] = np.where(is_category, forest.category_set, forest.threshold.view(np.int32))
+        self.nodes[:, 2:] = forest.children + np.where(forest.children < 0, -first_leaf[tree], first_split[tree])
+        self.thresholds = self.nodes.view(np.float32)
+        self.roots = np.where(forest.sizes > 0, first_split, ~first_leaf)[chosen].astype(np.int32)
+        self.outputs = np.repeat(forest.outputs, forest.sizes + 1).astype(np.int32)
+        self.members, self.leaves = forest.members, forest.leaves
+
+    def add_leaves(self, x: np.ndarray, margin: np.ndarray) -> None:
+        _walk(x, self.roots, self.nodes, self.thresholds, self.members, self.leaves, self.outputs, margin)
+
+
+@kernel
+def _walk(
+    x: np.ndarray,
+    roots: np.ndarray,
+    nodes: np.ndarray,
+    thresholds: np.ndarray,
+    members: np.ndarray,
+    leaves: np.ndarray,
+    outputs: np.ndarray,
+    margin: np.ndarray,
+) -> None:
+    at, reached = np.empty(len(roots) + 1, np.int32), np.empty(len(roots) + 1, np.int32)
+    for row in range(x.shape[1]):
+        walking = done = 0
+        for root in roots:
+            at[walking], reached[done] = root, ~root
+            walking += root >= 0
+            done += root < 0
+        while walking:
+            still = 0
+            for i in range(walking):
+                node = np.uint32(at[i])
+                flags = nodes[node, 0]
+                value = x[np.uint32(flags >> 2), row]
+                if flags & _CATEGORY:
+                    right = not (0 <= value < members.shape[1] and members[nodes[node, 1], int(value)])
+                else:
+                    right = (value > thresholds[node, 1]) | ((value != value) & (flags & _MISSING_LEFT == 0))
+                child = nodes[node, np.uint32(2 + right)]
+                at[np.uint32(still)], reached[np.uint32(done)] = child, ~child
+                still += child >= 0
+                done += child < 0
+            walking = still
+        for i in range(done):
+            leaf = np.uint32(reached[i])
+            for k in range(leaves.shape[1]):
+                margin[np.uint32(outputs[leaf] + k), row] += leaves[leaf, k]
+
+
+class BlockScorer:
+    """A split sends a row right when `lane & mask > cut`, where a lane holds one byte for each row.
+
+    A number's lane is its rank among the forest's thresholds for that feature, one page of 255 at a time, with missing
+    values at either end. A category's lane holds one bit for each of eight sets.
+    """
+
+    def __init__(self, forest: "Forest") -> None:
+        small = forest.sizes <= MOST_SPLITS
+        self.large = None if small.all() else Walker(forest, ~small)
+        kept = np.repeat(small, forest.sizes)
+        feature, sets = forest.feature[kept].astype(np.int64), forest.category_set[kept]
+        self.splits = np.zeros((len(feature), 4), np.int32)  # Lane; mask; cut; the leaf that it divides.
+        numeric = sets < 0
+        self._number_lanes(
+            numeric, feature[numeric], forest.threshold[kept][numeric], forest.missing_left[kept][numeric]
+        )
+        self._category_lanes(~numeric, feature[~numeric], forest.members[sets[~numeric]])
+
+        sizes = forest.sizes[small].astype(np.int64)
+        self.trees = np.column_stack([sizes, forest.outputs[small]]).astype(np.int64)
+        order = _name_leaves(sizes, forest.children[kept].astype(np.int32), self.splits)
+        self.leaves = np.ascontiguousarray(forest.leaves[np.repeat(small, forest.sizes + 1)][order].T, float)
+
+    def _number_lanes(self, which: np.ndarray, feature: np.ndarray, cut: np.ndarray, left: np.ndarray) -> None:
+        bits = (cut + np.float32(0)).view(np.int32).astype(np.int64)
+        sortable = np.where(bits < 0, -(bits & 0x7FFFFFFF), bits) + (1 << 31)
+        distinct, place = np.unique((feature << 32) + sortable, return_inverse=True)
+        self.edges = np.empty(len(distinct), np.float32)
+        self.edges[place] = cut
+        self.edge_starts = np.searchsorted(distinct >> 32, np.arange(feature.max(initial=0) + 2))
+        page, rank = np.divmod(place - self.edge_starts[feature], 255)
+        lanes, lane = np.unique((feature << 32) + 2 * page + left, return_inverse=True)
+        self.number_lanes = np.column_stack([lanes >> 32, (lanes & 0xFFFFFFFF) // 2 * 255, np.where(lanes & 1, 0, 255)])
+        self.splits[which, :3] = np.column_stack([lane, np.full_like(lane, 255), rank])
+
+    def _category_lanes(self, which: np.ndarray, feature: np.ndarray, members: np.ndarray) -> None:
+        packed = np.column_stack([feature.astype(">i4").view(np.uint8).reshape(-1, 4), np.packbits(members, axis=1)])
+        _, first, place = np.unique(packed.view(f"V{packed.shape[1]}").ravel(), return_index=True, return_inverse=True)
+        owner = feature[first]
+        page, bit = np.divmod(np.arange(len(owner)) - np.searchsorted(owner, owner), 8)
+        lanes, lane = np.unique((owner << 32) + page, return_inverse=True)
+        goes_right = np.ones((len(lanes), 8, members.shape[1] + 1), bool)  # The last code is any other value.
+        goes_right[lane, bit, :-1] = ~members[first]
+        self.category_features = lanes >> 32
+        self.category_bytes = np.ascontiguousarray(np.packbits(goes_right, axis=1, bitorder="little")[:, 0])
+        self.splits[which, :2] = np.column_stack([len(self.number_lanes) + lane[place], 1 << bit[place]])
+
+    def add_leaves(self, x: np.ndarray, margin: np.ndarray) -> None:
+        lanes = np.zeros((len(self.number_lanes) + len(self.category_features), BLOCK), np.uint8)
+        for start in range(0, x.shape[1], BLOCK):
+            rows = min(BLOCK, x.shape[1] - start)
+            _code_numbers(x, start, rows, self.edges, self.edge_starts, self.number_lanes, lanes)
+            if len(self.category_features):
+                spare = lanes[len(self.number_lanes) :]
+                _code_categories(x, start, rows, self.category_features, self.category_bytes, spare)
+            _sweep(lanes, start, rows, self.trees, self.splits, self.leaves, margin)
+        if self.large:
+            self.large.add_leaves(x, margin)
+
+
+@kernel
+def _name_leaves(sizes: np.ndarray, children: np.ndarray, splits: np.ndarray) -> np.ndarray:
+    """A split's left child keeps its name, and the right child of split `s` is named `s + 1`.
+
+    Writes the name that each split divides, and gives the leaves in the order of their names.
+    """
+    order = np.empty(len(splits) + len(sizes), np.int64)
+    first = 0
+    for tree in range(len(sizes)):
+        first_leaf = first + tree
+        order[first_leaf] = first_leaf
+        for s in range(sizes[tree]):
+            for side in range(2):
+                child, name = children[first + s, side], s + 1 if side else splits[first + s, 3]
+                if child < 0:
+                    order[first_leaf + name] = first_leaf + ~child
+                else:
+                    splits[first + child, 3] = name
+        first += sizes[tree]
+    return order
+
+
+@kernel
+def _code_numbers(
+    x: np.ndarray, start: int, rows: int, edges: np.ndarray, starts: np.ndarray, plan: np.ndarray, lanes: np.ndarray
+) -> None:
+    rank = np.empty(rows, np.uint32)
+    for lane in range(len(plan)):
+        feature, offset, if_missing = plan[lane, 0], np.int32(plan[lane, 1]), np.uint8(plan[lane, 2])
+        values = x[feature, start : start + rows]
+        if lane == 0 or feature != plan[lane - 1, 0]:
+            line = edges[starts[feature] : starts[feature + 1]]
+            for i in range(rows):
+                rank[i] = 0
+            span = len(line)
+            while span:  # A binary search for all rows in step.
+                half = np.uint32(max(span >> 1, 1))
+                probe = np.uint32(half - 1)
+                for i in range(rows):
+                    rank[i] += half if line[np.uint32(rank[i] + probe)] < values[i] else np.uint32(0)
+                span -= int(half)
+        out = lanes[lane]
+        for i in range(rows):
+            byte = np.uint8(min(max(np.int32(np.int32(rank[i]) - offset), np.int32(0)), np.int32(255)))
+            out[i] = byte if values[i] == values[i] else if_missing
+
+
+@kernel
+def _code_categories(
+    x: np.ndarray, start: int, rows: int, features: np.ndarray, table: np.ndarray, lanes: np.ndarray
+) -> None:
+    other = table.shape[1] - 1
+    codes = np.empty(rows, np.uint32)
+    for lane in range(len(features)):
+        if lane == 0 or features[lane] != features[lane - 1]:
+            for i in range(rows):
+                value = x[features[lane], start + i]
+                codes[i] = int(value) if 0 <= value < other else other
+        for i in range(rows):
+            lanes[lane, i] = table[lane, codes[i]]
+
+
+@kernel
+def _sweep(
+    lanes: np.ndarray,
+    start: int,
+    rows: int,
+    trees: np.ndarray,
+    splits: np.ndarray,
+    leaves: np.ndarray,
+    margin: np.ndarray,
+) -> None:
+    leaf = np.empty(BLOCK, np.uint8)
+    first = 0
+    for tree in range(len(trees)):
+        size = trees[tree, 0]
+        first_leaf = first + tree
+        for i in range(BLOCK):
+            leaf[i] = 0
+        for s in range(size):
+            lane = np.uint32(splits[first + s, 0])
+            mask, cut = np.uint8(splits[first + s, 1]), np.uint8(splits[first + s, 2])
+            old, new = np.uint8(splits[first + s, 3]), np.uint8(s + 1)
+            for i in range(BLOCK):
+                now = leaf[i]
+                leaf[i] = new if (now == old) & (np.uint8(lanes[lane, i] & mask) > cut) else now
+        for k in range(len(leaves)):
+            values, out = leaves[k, first_leaf:], margin[trees[tree, 1] + k, start:]
+            for i in range(rows):
+                out[i] += values[leaf[i]]
+        first += size
