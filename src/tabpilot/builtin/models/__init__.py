@@ -1,0 +1,1 @@
+"""The models that tabpilot ships. Each imports its library only when it runs."""

@@ -1,0 +1,64 @@
+"""What the gradient boosters share: fitting the learning rate to the budget, and choosing the loss."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from tabpilot.recipes.contracts import Brief, Learner, Proposal, Rows
+from tabpilot.tasks.base import Link
+
+Objective = Literal["binary", "multiclass", "squared", "absolute", "poisson"]
+LINKS: dict[Objective, Link] = {
+    "binary": "sigmoid",
+    "multiclass": "softmax",
+    "squared": "identity",
+    "absolute": "identity",
+    "poisson": "exp",
+}
+
+
+def is_skewed(y: np.ndarray) -> bool:
+    """Never negative, with a long upper tail: effects on such a target tend to multiply."""
+    return bool(y.min() >= 0 and ((y - y.mean()) ** 3).mean() > y.std() ** 3)
+
+
+def choose_objective(rows: Rows, loss: str, multiplicative: bool) -> Objective:
+    """A skewed target is fitted through its logarithm by the Poisson loss, which keeps the mean unbiased."""
+    if rows.task.link != "identity":
+        return "binary" if rows.task.width == 1 else "multiclass"
+    if loss in ("absolute", "relative"):
+        return "absolute"
+    return "poisson" if multiplicative and is_skewed(rows.y) else "squared"
+
+
+@dataclass(frozen=True)
+class Booster(Learner):
+    rate: float = 0.1
+    rounds: int = 300
+    multiplicative: bool = True
+    stops_early, monotonic, interpretability = True, True, 9
+
+    def round_seconds(self, rows: int, brief: Brief) -> float:
+        """What one round costs on a reference core."""
+        raise NotImplementedError
+
+    @property
+    def patience(self) -> int:
+        return int(np.clip(2.5 / self.rate, 12, 120))
+
+    def sized(self, label: str, brief: Brief, share: float, promise: float, slowness: float = 1.0) -> Proposal:
+        """The lowest learning rate that can finish in `share` of the brief's time, on fewer rows if none can.
+
+        `slowness` is how many times the first model's pace this variant needs.
+        """
+        seconds, rows = share * brief.seconds, brief.rows
+        while rows > 5_000 and 40 * self.round_seconds(rows, brief) > seconds:
+            rows = int(rows * 0.7)
+        each = self.round_seconds(rows, brief)
+        affordable = max(seconds / each, 25)
+        needed = slowness * (brief.pace or 12) + 2.5
+        rate = float(np.clip(needed / affordable, 0.015 * slowness if brief.pace else 0.12, 0.2 if brief.pace else 0.3))
+        expected = min(affordable, needed / rate)
+        recipe = replace(self, rate=round(rate, 4), rounds=int(min(1.25 * affordable, 3 * expected, 10_000)))
+        return Proposal(label, recipe, each * (expected + 10), promise, rows if rows < brief.rows else None)

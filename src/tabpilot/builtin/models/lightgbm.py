@@ -1,0 +1,151 @@
+"""LightGBM, in several styles."""
+
+import math
+import sys
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cache
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+from tabpilot.builtin.models.boosting import LINKS, Booster, choose_objective
+from tabpilot.builtin.models.lightgbm_text import forest_from_text
+from tabpilot.errors import TabpilotError
+from tabpilot.recipes.contracts import Brief, Control, Fitted, Proposal, Rows
+
+_OBJECTIVES = {"squared": "l2", "absolute": "l1"}
+_MOST_LEVELS = 64
+
+
+@cache
+def _library() -> Any:
+    """LightGBM without its scikit-learn and pandas glue, whose imports would take over a second of a short run.
+
+    The copy is private: a recipe that imports LightGBM itself gets the whole of it.
+    """
+    hidden = {"sklearn", "pandas", "matplotlib", "pyarrow"} - sys.modules.keys()
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
+    before = set(sys.modules)
+    try:
+        return import_module("lightgbm")
+    except OSError as error:
+        raise TabpilotError(
+            "LightGBM needs the OpenMP library. Run `apt-get install libgomp1` on Debian or Ubuntu, "
+            "or `brew install libomp` on macOS."
+        ) from error
+    finally:
+        for name in hidden | {name for name in sys.modules.keys() - before if name.startswith("lightgbm")}:
+            del sys.modules[name]
+
+
+@dataclass(frozen=True)
+class LightGBM(Booster):
+    leaves: int = 31
+    leaf_rows: int = 20
+    row_share: float = 0.8
+    feature_share: float = 0.6
+    penalty: float = 1.0
+    random_splits: bool = False
+    split_categories: bool = True
+    name = "lightgbm"
+
+    def round_seconds(self, rows: int, brief: Brief) -> float:
+        used = max(1, self.feature_share * len(brief.features))
+        bins = self.feature_share * sum(min(feature.distinct, 255, rows // 3) for feature in brief.features)
+        leaves = min(self.leaves, max(2, rows / self.leaf_rows / 1.5 / brief.task.width**0.7))
+        passes = 1 + math.log2(leaves) / 2
+        search = (5e-9 if self.random_splits else 9e-9) * bins + 3e-6
+        return brief.task.width * (
+            rows * (1.6e-8 + self.row_share * passes * (2e-9 + 3.6e-10 * used)) + leaves * search
+        )
+
+    def propose(self, brief: Brief) -> Iterable[Proposal]:
+        # Problems with much to learn in many rows want larger trees.
+        leaves = int(np.clip((brief.rows * (brief.pace or 8) / 8) ** 0.42 / 2.5, 6, 127))
+        leaf_rows = int(np.clip(brief.rows**0.5 / 6, 4, 60))
+        plain = replace(self, leaves=leaves, leaf_rows=leaf_rows, feature_share=0.5)
+        yield plain.sized("LightGBM", brief, 0.25 if brief.pace else 1, 1.0)
+        wild = replace(plain, leaves=min(2 * leaves, 200), leaf_rows=leaf_rows // 2, random_splits=True)
+        yield replace(wild, feature_share=0.7, multiplicative=False).sized(
+            "LightGBM, random splits", brief, 0.2, 0.7, 1.6
+        )
+        shallow = replace(plain, leaves=max(4, leaves // 4), feature_share=0.3, split_categories=False)
+        yield shallow.sized("LightGBM, shallow", brief, 0.15, 0.5, 2.5)
+
+    def suggest(self, trial: Any, brief: Brief) -> Proposal:
+        variant = replace(
+            self,
+            leaves=trial.suggest_int("leaves", 4, int(np.clip(brief.rows / 40, 16, 255)), log=True),
+            leaf_rows=trial.suggest_int("leaf_rows", 2, int(np.clip(brief.rows / 100, 12, 200)), log=True),
+            row_share=trial.suggest_float("row_share", 0.5, 1.0),
+            feature_share=trial.suggest_float("feature_share", 0.15, 0.9),
+            penalty=trial.suggest_float("penalty", 0.01, 30, log=True),
+            random_splits=trial.suggest_categorical("random_splits", [False, True]),
+            split_categories=trial.suggest_categorical("split_categories", [False, True]),
+            multiplicative=trial.suggest_categorical("multiplicative", [True, False]),
+        )
+        slowness = (1.6 if variant.random_splits else 1) * max(1, 24 / variant.leaves) ** 0.6
+        return variant.sized("LightGBM, tuned", brief, 1, 0.5, slowness)
+
+    def fit(self, rows: Rows, control: Control) -> Fitted:
+        lightgbm = _library()
+        objective = choose_objective(rows, control.loss, self.multiplicative)
+        parameters = self._parameters(rows, control.seed, _OBJECTIVES.get(objective, objective))
+        categories = [
+            i
+            for i, feature in enumerate(rows.features)
+            if self.split_categories and feature.kind == "category" and 2 < feature.distinct <= _MOST_LEVELS
+        ]
+        data = lightgbm.Dataset(rows.x, rows.y, weight=_weight(rows), categorical_feature=categories, params=parameters)
+        booster = lightgbm.Booster(parameters, data)
+        if control.stop:
+            booster.add_valid(data.create_valid(control.stop.x, control.stop.y, _weight(control.stop)), "stop")
+
+        best, best_loss = 1, math.inf
+        for done in range(1, (control.iterations or self.rounds) + 1):
+            booster.update()
+            loss = booster.eval_valid()[0][2] if control.stop else -done
+            if loss < best_loss:
+                best, best_loss = done, loss
+            if done - best > self.patience or control.late:
+                break
+        forest = forest_from_text(booster.model_to_string(num_iteration=best), rows.task.width, LINKS[objective])
+        # A fit that was still improving at the end had more to learn.
+        pace = best * self.rate * (1.5 if best > 0.95 * done else 1)
+        return Fitted(forest, best, pace, booster.feature_importance("gain", best))
+
+    def _parameters(self, rows: Rows, seed: int, objective: str) -> dict[str, Any]:
+        parameters = {
+            "objective": objective,
+            "num_class": rows.task.width,
+            "learning_rate": self.rate,
+            "num_leaves": self.leaves,
+            "min_data_in_leaf": max(1, min(self.leaf_rows, len(rows) // 10)),
+            "min_data_in_bin": 1 if len(rows) < 500 else 3,
+            "bagging_fraction": self.row_share,
+            "bagging_freq": int(len(rows) > 20),
+            "feature_fraction": max(self.feature_share, min(1, 3 / len(rows.features))),
+            "lambda_l2": self.penalty,
+            "extra_trees": self.random_splits,
+            "min_data_per_group": int(np.clip(len(rows) / 100, 5, 100)),
+            "poisson_max_delta_step": 0.1,
+            "bin_construct_sample_cnt": 50_000,
+            "feature_pre_filter": False,
+            "seed": seed,
+            "deterministic": True,
+            "force_row_wise": True,
+            "num_threads": 1,
+            "verbosity": -1,
+        }
+        directions = [feature.direction for feature in rows.features]
+        if any(directions):
+            parameters["monotone_constraints"] = directions
+            if objective == "l1":  # It refits leaves to medians afterwards, which would break the constraints.
+                parameters |= {"objective": "huber", "alpha": 0.2, "learning_rate": 3 * self.rate}
+        return parameters
+
+
+def _weight(rows: Rows) -> np.ndarray | None:
+    return rows.weight if np.ptp(rows.weight) > 0 else None

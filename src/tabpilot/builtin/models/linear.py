@@ -1,0 +1,127 @@
+"""Ridge-penalised linear, logistic and Poisson models."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from tabpilot.builtin.models.boosting import LINKS, choose_objective
+from tabpilot.recipes.contracts import Brief, Control, Fitted, Learner, Proposal, Rows
+from tabpilot.recipes.views import dense_view, dense_width, strongest
+from tabpilot.scoring.steps import Basis, Chain, Network
+from tabpilot.scoring.steps.dense import EQUALS, MISSING, SCALED
+from tabpilot.tasks.base import Link, apply_link, invert_link
+
+_MOST_FEATURES = 200
+
+
+@dataclass(frozen=True)
+class Linear(Learner):
+    """With `ramps`, each number gets a curve of its own, which makes this an additive model."""
+
+    penalty: float = 3.0
+    ramps: int = 0
+    multiplicative: bool = True
+    name, interpretability, monotonic = "linear", 10, True
+
+    def propose(self, brief: Brief) -> Iterable[Proposal]:
+        yield replace(self, ramps=6)._sized("Additive", brief, 0.08, 0.6)
+        yield replace(self, penalty=0.3)._sized("Linear", brief, 0.04, 0.4)
+
+    def suggest(self, trial: Any, brief: Brief) -> Proposal:
+        variant = replace(
+            self,
+            penalty=trial.suggest_float("penalty", 0.01, 100, log=True),
+            ramps=trial.suggest_categorical("ramps", [0, 4, 12]),
+            multiplicative=trial.suggest_categorical("multiplicative", [True, False]),
+        )
+        return variant._sized("Additive, tuned" if variant.ramps else "Linear, tuned", brief, 1, 0.4)
+
+    def _sized(self, label: str, brief: Brief, share: float, promise: float) -> Proposal:
+        width = dense_width(brief.features[:_MOST_FEATURES], ramps=self.ramps)
+        each = 60 * (width * (3e-10 + 4e-11 * brief.task.width) + 1.5e-8 * brief.task.width)
+        rows = int(min(max(share * brief.seconds / each, 10_000), 3e7 / width, brief.rows))
+        return Proposal(label, self, 0.02 + rows * each, promise, rows if rows < brief.rows else None)
+
+    def fit(self, rows: Rows, control: Control) -> Fitted:
+        link = LINKS[choose_objective(rows, control.loss, self.multiplicative)]
+        basis = dense_view(rows, ramps=self.ramps, columns=strongest(rows, _MOST_FEATURES).tolist())
+        signs = np.array([feature.direction for feature in rows.features])[basis.columns] * (basis.shapes != MISSING)
+        weights, bias = fit_linear(basis.apply(rows.x), rows, link, self.penalty, control, signs)
+        importance = np.bincount(basis.columns, (weights**2).sum(axis=1), len(rows.features))
+        step = Chain((basis, Network.linear(weights, bias, link)))
+        return Fitted(step, importance=importance, rules=_terms(basis, weights, rows))
+
+
+def fit_linear(
+    x: np.ndarray, rows: Rows, link: Link, penalty: float, control: Control, signs: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """L-BFGS on the link's own loss, whose slope is always the prediction less the ideal. Weights obey `signs`."""
+    from scipy.optimize import Bounds, minimize
+
+    ideal, w = rows.task.ideal(rows.y), rows.weight[:, None].astype(np.float32)
+    mean = np.average(ideal, axis=0, weights=rows.weight)
+    centre = x.mean(axis=0)
+    x = np.column_stack([x - centre, np.ones(len(x), np.float32)])
+    ridge = np.append(np.full(len(signs), penalty), 1e-6)[:, None]
+    # Steps are taken in units that make the loss about equally curved in every direction.
+    curvature = 1.0 if link in ("identity", "exp") else np.maximum(mean * (1 - mean), 1e-4)
+    units = (np.einsum("ij,ij->j", x, x)[:, None] * curvature + ridge) ** -0.5 * np.ones(len(mean))
+    start = invert_link(link, mean[None]).astype(np.float32)
+
+    def loss_and_slope(flat: np.ndarray) -> tuple[float, np.ndarray]:
+        weights = flat.reshape(units.shape) * units
+        margin = x @ weights.astype(np.float32) + start
+        p = apply_link(link, margin)
+        if link == "identity" and control.loss in ("absolute", "relative"):
+            losses = np.hypot(p - ideal, np.float32(0.05))
+            slopes = (p - ideal) / losses
+        else:
+            slopes = p - ideal
+            exact = link in ("sigmoid", "softmax")
+            losses = (
+                rows.task.losses(rows.y, p)[:, None]
+                if exact
+                else p - ideal * margin
+                if link == "exp"
+                else slopes**2 / 2
+            )
+        loss = (losses * w).sum(dtype=float) + (ridge * weights**2).sum() / 2
+        return loss, ((x.T @ (slopes * w) + ridge * weights) * units).ravel()
+
+    def stop_if_late(_: np.ndarray) -> None:
+        if control.late:
+            raise StopIteration
+
+    sign = np.repeat(np.append(signs, 0), len(mean))
+    bounds = Bounds(np.where(sign > 0, 0, -np.inf), np.where(sign < 0, 0, np.inf)) if sign.any() else None
+    options = {"maxiter": 100, "ftol": 1e-6}
+    found = minimize(
+        loss_and_slope,
+        np.zeros(units.size),
+        jac=True,
+        method="L-BFGS-B",
+        bounds=bounds,
+        callback=stop_if_late,
+        options=options,
+    )
+    weights = found.x.reshape(units.shape) * units
+    return weights[:-1], start[0] + weights[-1] - centre @ weights[:-1]
+
+
+def _terms(basis: Basis, weights: np.ndarray, rows: Rows) -> list[str]:
+    """The largest effects on the margin, in words."""
+    lines = []
+    for j in np.argsort(-np.abs(weights).max(axis=1))[:40]:
+        feature, centre, span = rows.features[basis.columns[j]], basis.centres[j], 1 / basis.scales[j]
+        if basis.shapes[j] == EQUALS:
+            when = f"when {feature.name} is {feature.level(int(centre))}"
+        elif basis.shapes[j] == MISSING:
+            when = f"when {feature.name} is missing"
+        elif basis.shapes[j] == SCALED:
+            when = f"for each {span:.4g} of {feature.name}"
+        else:
+            when = f"as {feature.name} goes from {centre:.4g} to {centre + span:.4g}"
+        lines.append(f"{', '.join(f'{weight:+.3f}' for weight in weights[j])} {when}")
+    return lines

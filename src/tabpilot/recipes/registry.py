@@ -1,0 +1,67 @@
+"""The recipes that a run may use, by name."""
+
+from collections.abc import Iterable, Sequence
+from importlib.util import find_spec
+from typing import TypeVar
+
+from tabpilot.errors import TabpilotError, unknown
+from tabpilot.findings import Finding
+from tabpilot.recipes.contracts import Learner, Recipe, Transformer
+
+R = TypeVar("R", bound=Recipe)
+
+
+class Registry:
+    def __init__(self, recipes: Iterable[Recipe] = ()) -> None:
+        self.transformers: dict[str, Transformer] = {}
+        self.learners: dict[str, Learner] = {}
+        for recipe in recipes:
+            self.add(recipe)
+
+    def add(self, recipe: Recipe) -> None:
+        if recipe.name in self.transformers or recipe.name in self.learners:
+            raise TabpilotError(f"Two recipes are named {recipe.name!r}. Rename one.")
+        if isinstance(recipe, Transformer):
+            self.transformers[recipe.name] = recipe
+        elif isinstance(recipe, Learner):
+            self.learners[recipe.name] = recipe
+
+    def choose_transformers(self, names: Sequence[str] | None, interpretability: int) -> list[Transformer]:
+        return _choose(self.transformers, "transformer", names, interpretability)
+
+    def choose_learners(
+        self, names: Sequence[str], interpretability: int, monotonic: bool
+    ) -> tuple[list[Learner], list[Finding]]:
+        """Those that can take part. A learner asked for by name must be able to."""
+        chosen, absent = [], []
+        for learner in _choose(self.learners, "model", names or None, interpretability):
+            if learner.module and not find_spec(learner.module):
+                absent.append(learner)
+            elif learner.monotonic or not monotonic:
+                chosen.append(learner)
+            elif names:
+                raise TabpilotError(f"The model {learner.name!r} cannot be held monotonic. Take it out of models.")
+        if not absent:
+            return chosen, []
+        extras = ",".join(sorted({learner.extra or "all" for learner in absent}))
+        message = (
+            f"Not installed: {', '.join(learner.name for learner in absent)}. "
+            f"""To add, run pip install ".[{extras}]" in tabpilot's folder."""
+        )
+        if names:
+            raise TabpilotError(message)
+        return chosen, [Finding("missing-extra", (), message, "note")]
+
+
+def _choose(recipes: dict[str, R], what: str, names: Sequence[str] | None, interpretability: int) -> list[R]:
+    if names is None:
+        return [recipe for recipe in recipes.values() if recipe.interpretability >= interpretability]
+    by_spelling = {_spelling(name): recipe for name, recipe in recipes.items()}
+    for name in names:
+        if _spelling(name) not in by_spelling:
+            raise unknown(what, name, recipes)
+    return [recipe for spelling, recipe in by_spelling.items() if spelling in map(_spelling, names)]
+
+
+def _spelling(name: str) -> str:
+    return name.lower().replace("_", "").replace("-", "").replace(" ", "")
