@@ -1,0 +1,107 @@
+"""From trials to a model, with a score that no choice has flattered."""
+
+import hashlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+
+import numpy as np
+
+from tabpilot import __version__
+from tabpilot.archive import array_bytes
+from tabpilot.data.schema import CategoryColumn, Schema
+from tabpilot.experiment.dataset import Dataset
+from tabpilot.metrics.catalogue import Metric
+from tabpilot.metrics.score import estimate
+from tabpilot.scoring.graph import Graph, Node
+from tabpilot.scoring.model import Head, Model
+from tabpilot.scoring.steps import Blend, Lookup
+from tabpilot.search.blend import Weights, mix
+from tabpilot.search.journal import Journal
+from tabpilot.search.problem import Problem, ancestry
+from tabpilot.settings import Settings
+from tabpilot.tasks.base import Task
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """One target's final blend. `predictions` are out of fold, for the rows that the scheme holds out."""
+
+    head: Head
+    weights: Weights
+    predictions: np.ndarray
+    beats_baseline: bool
+
+
+def judge(
+    problem: Problem, metric: Metric, settings: Settings, baseline: np.ndarray, choose: Callable[[np.ndarray], Weights]
+) -> Verdict:
+    """Blend, calibrate and set the threshold on the search rows, and score the result on the audit rows.
+
+    When the audit rotates, all of that is done again without each fold, to score that fold.
+    """
+    scheme, y, w = problem.scheme, problem.y, problem.weight
+
+    def decide(rows: np.ndarray) -> tuple[Weights, Task]:
+        weights = choose(rows)
+        return weights, problem.task.tuned(y[rows], mix(weights, rows), w[rows], metric, settings)
+
+    weights, task = decide(scheme.search)
+    predictions, cutoffs = np.full((len(y), task.width), np.nan), np.full(len(y), task.cutoff)
+    parts = [scheme.fold % 4 == k for k in np.unique(scheme.fold % 4)] if scheme.rotates else [scheme.fold >= 0]
+    for part in parts:
+        its_weights, its_task = decide(np.flatnonzero(~part)) if scheme.rotates else (weights, task)
+        predictions[part], cutoffs[part] = its_task.finish(mix(its_weights, np.flatnonzero(part))), its_task.cutoff
+
+    rows = scheme.audit
+    guess = problem.task.finish(baseline)[0]
+    groups = None if scheme.groups is None else scheme.groups[rows]
+    # Folds share training rows, so their errors move together, which a bootstrap of rows cannot see.
+    widen = 1.35 if scheme.rotates else 1.05
+    score, better = estimate(
+        metric, y[rows], predictions[rows], w[rows], guess, threshold=cutoffs[rows], groups=groups, widen=widen
+    )
+    return Verdict(Head(task, score, guess), weights, predictions, better)
+
+
+def build_model(data: Dataset, journal: Journal, verdicts: Sequence[Verdict]) -> Model:
+    """Only the steps and columns that the blends need."""
+    members = [trial for verdict in verdicts for trial in verdict.weights]
+    makers = ancestry(journal.makers, [feature for trial in members for feature in trial.candidate.features])
+    nodes = [derived.node for derived in dict.fromkeys(makers.values())]
+    outputs: list[str] = []
+    for number, verdict in enumerate(verdicts):
+        width, blended = verdict.head.task.width, tuple[str, ...]()
+        for trial in verdict.weights:
+            inputs = tuple(feature.name for feature in trial.candidate.features)
+            nodes.append(Node(journal.step(trial), inputs, _slots(f"trial {trial.number}", width)))
+            blended += nodes[-1].outputs
+        nodes.append(
+            Node(Blend(np.array([*verdict.weights.values()], np.float32)), blended, _slots(f"head {number}", width))
+        )
+        outputs += nodes[-1].outputs
+    graph = Graph.of(nodes, outputs)
+    schema = Schema(tuple(column for column in data.schema.columns if not graph.needs.isdisjoint(column.features)))
+    model = Model(schema, graph, tuple(verdict.head for verdict in verdicts), data.tags, data.label_types)
+    return replace(model, about=_about(model, verdicts))
+
+
+def _slots(name: str, width: int) -> tuple[str, ...]:
+    return tuple(f"\0{name}.{k}" for k in range(width))  # No column's name starts with NUL.
+
+
+def _about(model: Model, verdicts: Sequence[Verdict]) -> dict[str, object]:
+    digest = hashlib.sha256(repr((model.schema, array_bytes(model.graph))).encode())
+    for verdict in verdicts:
+        digest.update(verdict.predictions.tobytes())
+    keeps = ["the labels of the target's classes"] if any(hasattr(head.task, "classes") for head in model.heads) else []
+    if categories := [column.name for column in model.schema.columns if isinstance(column, CategoryColumn)]:
+        keeps.append(f"the levels of {', '.join(categories)}")
+    keeps += [
+        f"the keys and averages behind {name}"
+        for node in model.graph.nodes
+        if isinstance(node.step, Lookup)
+        for name in node.outputs
+    ]
+    created = datetime.now(UTC).isoformat(timespec="seconds")
+    return {"id": digest.hexdigest()[:12], "created": created, "tabpilot": __version__, "keeps": keeps}

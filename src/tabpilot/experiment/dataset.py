@@ -1,0 +1,178 @@
+"""From the user's tables to the arrays that a run works on."""
+
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from tabpilot.data.infer import infer_schema
+from tabpilot.data.schema import Schema
+from tabpilot.data.values import as_text
+from tabpilot.errors import TabpilotError, listed
+from tabpilot.experiment import checks
+from tabpilot.findings import Finding
+from tabpilot.metrics.catalogue import Metric, find_metric
+from tabpilot.scoring.model import label_types
+from tabpilot.scoring.steps import Block
+from tabpilot.settings import Settings
+from tabpilot.tasks.base import Task
+from tabpilot.tasks.infer import infer_task
+from tabpilot.tasks.tags import Tags
+
+
+@dataclass(frozen=True)
+class Target:
+    task: Task
+    metric: Metric
+    y: np.ndarray
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """The usable rows of a table. `positions` are their places in it, from 0."""
+
+    table: pl.DataFrame
+    positions: np.ndarray
+    targets: list[Target]
+    weight: np.ndarray
+    times: np.ndarray | None = None
+
+    def take(self, rows: np.ndarray) -> Self:
+        if len(rows) == len(self.positions):
+            return self
+        targets = [replace(target, y=target.y[rows]) for target in self.targets]
+        times = None if self.times is None else self.times[rows]
+        return type(self)(self.table[rows], self.positions[rows], targets, self.weight[rows], times)
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """The first `training` rows are the training table's, and any others are the validation table's."""
+
+    schema: Schema
+    block: Block
+    parsed: pl.DataFrame
+    targets: list[Target]
+    weight: np.ndarray
+    positions: np.ndarray
+    training: int
+    groups: np.ndarray | None = None
+    folds: np.ndarray | None = None
+    times: np.ndarray | None = None
+    tags: Tags | None = None
+    label_types: dict[str, str] = field(default_factory=dict)
+
+
+def find_tags(table: pl.DataFrame, settings: Settings) -> Tags | None:
+    series = table[settings.target[0]]
+    if len(settings.target) == 1 and (settings.task == "multilabel" or series.dtype in (pl.List, pl.Array)):
+        return Tags.of(series)
+    return None
+
+
+def label_training(table: pl.DataFrame, settings: Settings, findings: list[Finding]) -> Labelled:
+    """Infer each target's task, and keep the rows that can be learnt from."""
+    labels = _labels(table, settings, find_tags(table, settings))
+    name = "binary" if settings.task == "multilabel" else settings.task
+    tasks = [infer_task(series, name, settings.metric, settings.positive_class) for series in labels]
+    checks.check_binary_settings(settings, [task.name for task in tasks])
+    targets = [
+        Target(task, find_metric(settings.metric or task.default_metric, task.name), np.empty(0)) for task in tasks
+    ]
+    labelled = _label("training", table, labels, targets, settings, findings)
+    if len(labelled.positions) < 4:
+        raise TabpilotError(f"Only {len(labelled.positions)} training rows can be used. At least 4 are needed.")
+    return labelled
+
+
+def build_dataset(
+    training: Labelled, tags: Tags | None, validation: pl.DataFrame | None, settings: Settings, findings: list[Finding]
+) -> Dataset:
+    inputs = training.table.drop(*{*settings.role_columns, *settings.drop_columns})
+    if not inputs.width:
+        raise TabpilotError("There are no columns left to predict from.")
+    keep = {*settings.keep_columns, *settings.monotonic, settings.time_column or ""}
+    schema, noticed = infer_schema(inputs, settings.column_kinds, keep)
+    findings += noticed
+    parts = [training]
+    if validation is not None:
+        checks.check_companion(
+            "validation", validation, [*(column.name for column in schema.columns), *settings.target]
+        )
+        labels = _labels(validation, settings, tags)
+        parts.append(_label("validation", validation, labels, training.targets, settings, findings))
+
+    encoded = [schema.encode(part.table) for part in parts]
+    findings += [finding for part in encoded for finding in part.findings]
+    targets = [
+        replace(t, y=np.concatenate([part.targets[i].y for part in parts])) for i, t in enumerate(training.targets)
+    ]
+    return Dataset(
+        schema,
+        encoded[0].block if len(parts) == 1 else np.asfortranarray(np.vstack([part.block for part in encoded])),
+        pl.concat([part.table for part in encoded]),
+        targets,
+        np.concatenate([part.weight for part in parts]),
+        np.concatenate([part.positions for part in parts]),
+        len(training.positions),
+        _codes(parts, settings.group_column),
+        _codes(parts, settings.fold_column),
+        training.times,
+        tags,
+        {} if tags else label_types(training.table, [target.task for target in targets]),
+    )
+
+
+def _labels(table: pl.DataFrame, settings: Settings, tags: Tags | None) -> pl.DataFrame:
+    return tags.spread(table) if tags else table[list(settings.target)]
+
+
+def _label(
+    role: str,
+    table: pl.DataFrame,
+    labels: pl.DataFrame,
+    targets: list[Target],
+    settings: Settings,
+    findings: list[Finding],
+) -> Labelled:
+    usable, coded = np.ones(table.height, bool), []
+
+    def leave_out(good: np.ndarray, column: str, why: str, code: str = "rows-dropped") -> None:
+        if (bad := usable & ~good).any():
+            message = (
+                f"{bad.sum():,} of {len(bad):,} {role} rows are left out because {why} (first: row {bad.argmax() + 1})."
+            )
+            findings.append(Finding(code, (column,), message))
+            usable[bad] = False
+
+    for target, series in zip(targets, labels, strict=True):
+        y, good = target.task.encode(series)
+        coded.append(replace(target, y=y))
+        if y.dtype.kind == "i":
+            unseen = listed(series.filter(pl.Series(~good & (y >= 0))).unique(maintain_order=True))
+            leave_out(good | (y < 0), series.name, f"training never saw {series.name!r} be {unseen}", "unseen-class")
+        leave_out(good, series.name, f"the target {series.name!r} is blank or infinite")
+    weight = checks.read_weights(table, settings.weight_column)
+    leave_out(weight > 0, settings.weight_column or "", f"their weight in {settings.weight_column!r} is 0")
+    times = None
+    if settings.time_column:
+        times = checks.read_times(table[settings.time_column])
+        leave_out(np.isfinite(times), settings.time_column, f"they have no time in {settings.time_column!r}")
+    if settings.fold_column and as_text(table[settings.fold_column]).has_nulls():
+        raise TabpilotError(f"Fold column {settings.fold_column!r} has blanks. Give every row a fold.")
+    return Labelled(table, np.arange(table.height), coded, weight, times).take(np.flatnonzero(usable))
+
+
+def _codes(parts: list[Labelled], column: str | None) -> np.ndarray | None:
+    """A number for each value of the column, in sorted order. Each blank gets one of its own."""
+    if column is None:
+        return None
+    values = pl.concat(
+        [
+            as_text(p.table[column]) if column in p.table else pl.Series(column, [None] * len(p.table), pl.String)
+            for p in parts
+        ]
+    )
+    codes = values.rank("dense").cast(pl.Int64).fill_null(0).to_numpy()
+    return np.unique(np.where(codes > 0, codes, -np.arange(len(codes)) - 1), return_inverse=True)[1]

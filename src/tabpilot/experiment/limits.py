@@ -1,0 +1,37 @@
+"""The user's limits on scoring time and file size, as a test of a blend."""
+
+from collections.abc import Sequence
+
+from tabpilot.archive import array_bytes
+from tabpilot.experiment.dataset import Dataset
+from tabpilot.search.blend import Limits
+from tabpilot.search.journal import Journal
+from tabpilot.search.problem import ancestry
+from tabpilot.search.trials import Trial
+from tabpilot.settings import Settings
+
+_COMPRESSED = 0.75
+_ROW_SECONDS, _COLUMN_SECONDS, _STEP_SECONDS = 5e-5, 1e-6, 2.5e-5
+
+
+def blend_limits(data: Dataset, journal: Journal, settings: Settings) -> Limits:
+    """Several targets share the limits equally."""
+    heads = len(data.targets)
+    level_bytes = sum(len(level) + 4 for column in data.schema.columns for level in getattr(column, "levels", ()))
+
+    def allows(members: Sequence[Trial]) -> bool:
+        if not (settings.max_size_mb or settings.max_latency_ms):
+            return True
+        features = {feature for trial in members for feature in trial.candidate.features}
+        derived = set(ancestry(journal.makers, features).values())
+        size = sum(trial.size for trial in members) + sum(array_bytes(one.step) for one in derived)
+        seconds = 1.3 * sum(trial.row_seconds for trial in members) + _STEP_SECONDS * len({d.recipe for d in derived})
+        size, seconds = (
+            4000 + level_bytes + heads * size,
+            _ROW_SECONDS + _COLUMN_SECONDS * len(features) + heads * seconds,
+        )
+        return _COMPRESSED * size <= (settings.max_size_mb or size) * 1e6 and seconds * 1e3 <= (
+            settings.max_latency_ms or 1e9
+        )
+
+    return Limits(allows, members=1 if settings.interpretability == 10 else 3 if settings.interpretability >= 7 else 8)

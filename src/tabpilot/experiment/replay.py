@@ -1,0 +1,80 @@
+"""Using an experiment's journal again: one entry as a model, or the chosen pipeline on new rows."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from tabpilot.errors import TabpilotError, listed, unknown
+from tabpilot.experiment import folder as files
+from tabpilot.experiment.assemble import build_model, judge
+from tabpilot.experiment.plan import Plan
+from tabpilot.experiment.run import Run
+from tabpilot.experiment.study import Study
+from tabpilot.recipes.contracts import Feature, Idea
+from tabpilot.scoring.model import Model
+from tabpilot.search.engineering import Engineer
+from tabpilot.search.journal import Journal
+from tabpilot.search.problem import ancestry
+from tabpilot.search.runner import Runner
+
+if TYPE_CHECKING:
+    from tabpilot.experiment.results import Experiment
+
+
+def entry_model(experiment: "Experiment", entry: str | int) -> Model:
+    journal = Journal(experiment.folder)
+    trial = next((trial for trial in journal.trials if str(entry) in (trial.name, str(trial.number))), None)
+    if trial is None:
+        raise unknown("leaderboard entry", entry, [trial.name for trial in journal.trials])
+    if trial.failure:
+        raise TabpilotError(f"The entry {trial.name!r} failed, so it has no model. {trial.failure.splitlines()[0]}")
+    study = Study.of(files.load_tables(experiment.folder), experiment.settings, Plan(**experiment.record["sizes"]))
+    index = [problem.task.target for problem in study.problems].index(trial.target)
+    baseline = journal.step(journal.finished(trial.target)[0]).apply(np.empty((1, 0), np.float32))
+    verdict = judge(
+        study.problems[index], study.data.targets[index].metric, study.settings, baseline, lambda _: {trial: 1.0}
+    )
+    types = {name: dtype for name, dtype in study.data.label_types.items() if name == trial.target}
+    return build_model(replace(study.data, tags=None, label_types=types), journal, [verdict])
+
+
+def refit_members(source: "Experiment", run: Run, index: int, runner: Runner) -> None:
+    """Fit the source's features and members on this run's rows, and keep its weights."""
+    old, target = Journal(source.folder), runner.problem.task.target
+    weights = {entry["name"]: entry["weight"] for entry in source.record["leaderboard"] if entry["weight"]}
+    members = [trial for trial in old.finished(target) if trial.name in weights]
+    wanted = [feature for trial in members for feature in trial.candidate.features]
+    renewed: dict[str, Feature] = {feature.name: feature for feature in runner.problem.features}
+    needed = {source for feature in wanted for source in feature.sources}
+    if not members or needed - renewed.keys():
+        raise TabpilotError(
+            f"The new rows lack what the model uses: {listed(sorted(needed - renewed.keys()) or [target])}."
+        )
+
+    engineer = Engineer(runner, run.study.transformers, run.findings)
+    for derived in dict.fromkeys(ancestry(old.makers, wanted).values()):
+        if all(feature.name in renewed for feature in derived.inputs):
+            recipe = runner.problem.registry.transformers[derived.recipe].with_options(derived.options)
+            renewed |= {
+                f.name: f for f in engineer.make([Idea(recipe, tuple(renewed[f.name] for f in derived.inputs))])
+            }
+
+    growth = len(runner.problem.scheme.training) / source.record["rows"]
+    candidates = [
+        replace(
+            trial.candidate,
+            features=tuple(
+                replace(renewed[f.name], direction=f.direction) for f in trial.candidate.features if f.name in renewed
+            ),
+            seconds=trial.candidate.seconds * growth,
+            rows=None,
+            repeat=0,
+        )
+        for trial in members
+    ]
+    fitted = {
+        new: weights[trial.name] for trial, new in zip(members, runner.run(candidates), strict=True) if not new.failure
+    }
+    if fitted:
+        run.fixed[target] = {trial: weight / sum(fitted.values()) for trial, weight in fitted.items()}

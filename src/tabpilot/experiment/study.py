@@ -1,0 +1,107 @@
+"""Everything about a run that follows from its tables and settings alone, before any search."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from tabpilot.builtin import builtin_registry
+from tabpilot.experiment import checks
+from tabpilot.experiment.columns import column_features, informative, with_directions
+from tabpilot.experiment.dataset import Dataset, build_dataset, find_tags, label_training
+from tabpilot.experiment.guards import class_findings, dependence_findings
+from tabpilot.experiment.machine import worker_count
+from tabpilot.experiment.plan import Plan, make_plan, make_scheme
+from tabpilot.findings import Finding
+from tabpilot.recipes.contracts import Feature, Learner, Transformer
+from tabpilot.search.problem import Problem
+from tabpilot.settings import Settings
+from tabpilot.splits.folds import sample_rows
+from tabpilot.splits.scheme import Scheme
+
+
+@dataclass(frozen=True)
+class Study:
+    """There is a problem for each of the dataset's targets, and for each the `columns` that its search starts from."""
+
+    settings: Settings
+    data: Dataset
+    plan: Plan
+    scheme: Scheme
+    problems: list[Problem]
+    columns: list[list[Feature]]
+    learners: list[Learner]
+    transformers: list[Transformer]
+    findings: list[Finding]
+
+    @classmethod
+    def of(cls, tables: dict[str, pl.DataFrame], settings: Settings, plan: Plan | None = None) -> Self:
+        """Raises for every mistake that can be known in advance. Given the same `plan`, it gives the same folds."""
+        table, registry = tables["training"], builtin_registry()
+        checks.check_columns(table, settings)
+        learners, findings = registry.choose_learners(
+            settings.models, settings.interpretability, bool(settings.monotonic)
+        )
+        transformers = registry.choose_transformers(settings.transformers, settings.interpretability)
+
+        training = label_training(table, settings, findings)
+        plan = plan or make_plan(training, settings, worker_count(settings.n_jobs))
+        if plan.rows:
+            first, total = training.targets[0], len(training.positions)
+            training = training.take(sample_rows(first.task.strata(first.y), plan.rows, settings.seed))
+            message = f"A sample of {len(training.positions):,} of {total:,} rows is used, because {plan.why_sampled}."
+            findings.append(Finding("sampled", (), message))
+        data = build_dataset(training, find_tags(table, settings), tables.get("validation"), settings, findings)
+        if "test" in tables:
+            checks.check_companion("test", tables["test"], [*(c.name for c in data.schema.columns), *settings.target])
+            checks.read_weights(tables["test"], settings.weight_column)
+
+        features = column_features(data, settings)
+        columns = informative(data, features, findings)
+        scheme = make_scheme(data, plan, settings, findings)
+        findings += [finding for target in data.targets for finding in class_findings(target, data.training)]
+        findings += dependence_findings(data, features, settings)
+        findings += _text_findings(data)
+
+        parsed = data.parsed if any(recipe.reads_table for recipe in [*learners, *transformers]) else None
+        problems = [
+            Problem(t.task, data.block, features, t.y, data.weight, scheme, registry, t.metric.loss, parsed)
+            for t in data.targets
+        ]
+        unaudited = scheme.training if scheme.rotates else np.setdiff1d(scheme.training, scheme.audit)
+        directed = [
+            with_directions(columns, data, features, target, unaudited[:50_000])
+            if settings.interpretability >= 7
+            else columns
+            for target in data.targets
+        ]
+        return cls(settings, data, plan, scheme, problems, directed, learners, transformers, findings)
+
+    def describe(self, seconds: float) -> list[str]:
+        """The plan, in a few lines."""
+        kinds = [column.kind for column in self.data.schema.columns]
+        counts = ", ".join(f"{kinds.count(kind)} {kind}" for kind in dict.fromkeys(kinds))
+        tasks = [f"{target.task.describe()}; metric {target.metric.name}" for target in self.data.targets]
+        zones = {column.zone for column in self.data.schema.columns if hasattr(column, "zone")}
+        limit = "at most" if self.settings.time_limit else "about"
+        return [
+            *(f"Task: {task}" for task in tasks[:5]),
+            *([f"Task: and {len(tasks) - 5} more"] if len(tasks) > 5 else []),
+            f"Data: {self.data.training:,} rows; columns: {counts}"
+            + (f"; hours and weekdays are taken in {', '.join(sorted(zones))}" if zones else ""),
+            f"Validation: {self.scheme.description}",
+            f"Models: {', '.join(learner.name for learner in self.learners)}",
+            f"Transformers: {', '.join(transformer.name for transformer in self.transformers) or 'none'}",
+            f"Time: {limit} {max(seconds, 1):,.0f} s, on {worker_count(self.settings.n_jobs)} workers",
+        ]
+
+
+def _text_findings(data: Dataset) -> list[Finding]:
+    return [
+        Finding(
+            "text-column", (c.name,), f"Column {c.name!r} holds free text. The built-in recipes use only its length."
+        )
+        for c in data.schema.columns
+        if c.kind == "text"
+    ]

@@ -1,0 +1,1 @@
+"""Finding features, models and a blend within a budget. Nothing here knows a recipe by name."""

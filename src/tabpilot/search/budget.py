@@ -1,0 +1,42 @@
+"""How much search is left."""
+
+import math
+import time
+from collections import defaultdict
+
+from tabpilot.search.trials import Trial
+
+
+class Budget:
+    """Seconds on a reference core: `work` of them, or as many as `workers` can supply before `deadline`.
+
+    With no deadline, only work that was counted and not timed is spent, so a run repeats exactly. With one, estimates
+    are corrected by how long trials really took on this machine.
+    """
+
+    def __init__(self, work: float, deadline: float, workers: int) -> None:
+        self.work, self.deadline, self.workers = work, deadline, workers
+        self._expected: dict[str, float] = defaultdict(float)
+        self._taken: dict[str, float] = defaultdict(float)
+
+    @property
+    def timed(self) -> bool:
+        return math.isfinite(self.deadline)
+
+    def slowness(self, recipe: str | None = None) -> float:
+        """Real seconds for each expected one, for a recipe or for all of them."""
+        if not self.timed:
+            return 1.0
+        overall = (sum(self._taken.values()) + 1) / (sum(self._expected.values()) + 1)
+        return overall if recipe is None else (self._taken[recipe] + overall) / (self._expected[recipe] + 1)
+
+    def left(self, owed: float = 0.0, recipe: str | None = None) -> float:
+        """What can still be started, when trials under way need `owed` more real core-seconds."""
+        return min(self.work, ((self.deadline - time.time()) * self.workers - owed) / self.slowness(recipe))
+
+    def spend(self, work: float) -> None:
+        self.work -= work
+
+    def learn_from(self, trial: Trial) -> None:
+        self._expected[trial.candidate.recipe] += trial.work
+        self._taken[trial.candidate.recipe] += trial.seconds

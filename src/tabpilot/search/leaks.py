@@ -1,0 +1,56 @@
+"""Columns that give the target away."""
+
+import numpy as np
+
+from tabpilot.findings import Finding
+from tabpilot.search.problem import Problem
+from tabpilot.search.screening import bin_values
+from tabpilot.search.trials import Trial
+
+
+def find_suspects(problem: Problem) -> dict[str, float]:
+    """Each column that alone predicts the target almost perfectly, with the share of variance that it leaves.
+
+    A row is predicted by the other rows of its level or bin. Numbers are taken as ranks, so skew cannot hide a leak.
+    """
+    rows = problem.scheme.training[:: len(problem.scheme.training) // 10_000 + 1]
+    if len(rows) < 30:
+        return {}
+    y, regression = problem.y[rows], problem.task.link == "identity"
+    ideal = np.searchsorted(np.sort(y), y)[None] if regression else problem.task.ideal(y).T[:30]
+    ideal = ideal - ideal.mean(axis=1, keepdims=True, dtype=float)
+    spread = (ideal**2).sum() + 1e-30
+    suspects = {}
+    for feature, values in zip(problem.features, problem.block.T, strict=True):
+        if feature.kind == "category":
+            groups = np.nan_to_num(values[rows] + 1).astype(np.intp)
+        else:
+            groups = bin_values(values[rows], int(np.clip(len(rows) // 8, 8, 256)))
+        others = np.bincount(groups)[groups] - 1
+        left = (
+            sum(((t - (np.bincount(groups, t)[groups] - t) / np.maximum(others, 1)) ** 2).sum() for t in ideal) / spread
+        )
+        if left < (0.02 if regression else 0.06):
+            suspects[feature.sources[0]] = left
+    return suspects
+
+
+def others_fall_short(problem: Problem, baseline: Trial, without: Trial, left_by_suspects: float) -> bool:
+    """Whether the model `without` the suspects clearly beats the baseline, yet is nowhere near them."""
+    rows = problem.scheme.search
+    ideal, w = problem.task.ideal(problem.learnable[rows]), problem.fit_weight[rows]
+    guessed, modelled = (((ideal - trial.output[rows]) ** 2).sum(axis=1) * w for trial in (baseline, without))
+    gain = guessed - modelled
+    clearly_better = gain.mean() > max(2.5 * gain.std() / len(rows) ** 0.5, 0.02 * guessed.mean())
+    return bool(clearly_better and modelled.sum() / guessed.sum() > max(0.12, 5 * left_by_suspects))
+
+
+def leak_finding(column: str, target: str, dropped: bool) -> Finding:
+    said = f"Column {column!r} alone predicts {target!r} almost perfectly, so it may hold the answer. "
+    if dropped:
+        action = (
+            "The other columns predict well but far less so, and it is left out. To use it, name it in keep_columns."
+        )
+    else:
+        action = "It is kept, and the score rests on it. If it is not known when you predict, name it in drop_columns."
+    return Finding("leak", (column,), said + action)

@@ -1,0 +1,210 @@
+"""The search for one target: a first model, rounds of features, a portfolio, and then tuning."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from tabpilot.findings import Finding
+from tabpilot.recipes.contracts import Brief, Feature, Learner, Proposal, Transformer
+from tabpilot.search.blend import Limits, choose_blend
+from tabpilot.search.engineering import Engineer
+from tabpilot.search.leaks import find_suspects, leak_finding, others_fall_short
+from tabpilot.search.runner import Runner
+from tabpilot.search.trials import Candidate, Trial
+from tabpilot.search.tuning import Tuner
+from tabpilot.settings import Settings
+
+_PATIENCE = 40
+"""Tuning ends after this many trials in a row that neither beat nor join the blend."""
+
+
+class Search:
+    """Every trial goes into the journal, so a search that finds trials there carries on from them."""
+
+    def __init__(
+        self,
+        runner: Runner,
+        learners: Sequence[Learner],
+        transformers: Sequence[Transformer],
+        settings: Settings,
+        limits: Limits,
+        findings: list[Finding],
+    ) -> None:
+        self.runner, self.problem, self.learners = runner, runner.problem, learners
+        self.settings, self.limits, self.findings = settings, limits, findings
+        self.engineer = Engineer(runner, transformers, findings)
+        self.features: list[Feature] = []
+        self.pace: float | None = None
+
+    @property
+    def trials(self) -> list[Trial]:
+        return self.runner.journal.finished(self.problem.task.target)
+
+    def run(self, columns: Sequence[Feature]) -> None:
+        if self.trials[1:]:
+            self.features = list(self.trials[-1].candidate.features)
+            self.pace = next((trial.pace for trial in reversed(self.trials) if trial.candidate.probing), None)
+        elif first := self._first_model(columns):
+            self._evolve(first)
+        if self.features:
+            total = self.runner.left()
+            self._run(self._portfolio(min(total, 14 + 0.25 * total)))
+            self._run(self._encores(0.6 * self.runner.left()))
+            self._tune()
+
+    def _first_model(self, columns: Sequence[Feature]) -> Trial | None:
+        """A quick model, which sizes the work and settles what to do about columns that look like leaks."""
+        suspects = find_suspects(self.problem)
+        doubtful = suspects.keys() - {*self.settings.keep_columns, *self.settings.monotonic}
+        self.features = self.engineer.add_sure([f for f in columns if f.sources[0] not in doubtful])
+        first = self._probe()
+        dropped = bool(
+            doubtful and first and others_fall_short(self.problem, self.trials[0], first, min(suspects.values()))
+        )
+        self.findings += [
+            leak_finding(name, self.problem.task.target, dropped and name in doubtful) for name in suspects
+        ]
+        if doubtful and not dropped:
+            self.features = self.engineer.add_sure(columns)
+            first = self._probe()
+        return first
+
+    def _probe(self) -> Trial | None:
+        seconds = min(0.1 * self.runner.left(), 1 + 0.03 * self.runner.left(), 2e-6 * self.problem.block.size + 2)
+        for proposal in self._proposals(replace(self._brief(seconds), pace=None))[:3] if self.features else []:
+            (trial,) = self.runner.run(
+                [replace(self._candidate(proposal), label=f"{proposal.label}, quick", probing=True)]
+            )
+            if not trial.failure:
+                self.pace = trial.pace
+                return trial
+        return None
+
+    def _evolve(self, model: Trial) -> None:
+        """Screen new features against the latest model's residuals, for as long as that pays and can be afforded."""
+        for _ in range(4):
+            left = self.runner.left()
+            most = int(np.clip(4 * left**0.5, 6, 24))
+            new = self.engineer.screen(self.features, model, 0.06 * left, most)
+            before, self.features = self.features, [*self._useful(model), *new]
+            if not new or self.runner.left() < 12 * model.work + 10:
+                return
+            better = self._probe()
+            if not better or self._error(better) >= self._error(model):
+                self.features = (
+                    before if not better or self._error(better) > 1.003 * self._error(model) else self.features
+                )
+                return
+            if self._error(better) > 0.995 * self._error(model):
+                return
+            model = better
+
+    def _useful(self, model: Trial) -> list[Feature]:
+        """Without those that the model never used. That is a choice, so it cannot be made when every row is audited."""
+        if model.importance is None or self.problem.scheme.rotates or len(self.features) <= 30:
+            return self.features
+        share = model.importance / max(model.importance.sum(), 1e-30)
+        floor = np.sort(share)[-300:][0]
+        useless = {f for f, part in zip(model.candidate.features, share, strict=True) if part <= 0 or part < floor}
+        return [feature for feature in self.features if feature not in useless] if share.any() else self.features
+
+    def _portfolio(self, seconds: float) -> Iterator[Candidate]:
+        """Unlike models, in order of promise."""
+        done = {
+            trial.candidate.label for trial in self.runner.journal.trials if trial.target == self.problem.task.target
+        }
+        return self._affordable(p for p in self._proposals(self._brief(seconds)) if p.label not in done)
+
+    def _encores(self, seconds: float) -> Iterator[Candidate]:
+        """The members of the blend again, where more effort is to be had. Time is shared out by weight."""
+        members = {trial.candidate.label: (weight, trial) for trial, weight in self._blend().items() if weight > 0.1}
+        for label, (weight, trial) in sorted(members.items(), key=lambda item: -item[1][0]):
+            allowed = weight * seconds / self.runner.fits(trial.candidate.recipe)
+            variants = [
+                p for k in range(-4, 12) for p in self._proposals(self._brief(seconds * 1.3**k)) if p.label == label
+            ]
+            fitting = [p for p in variants if 1.6 * trial.candidate.seconds < p.seconds <= allowed]
+            yield from self._affordable(replace(p, label=f"{label}, longer") for p in fitting[-1:])
+
+    def _tune(self) -> None:
+        """Draw variants of the learners in proportion to their weight in the blend."""
+        seed, blind = self.settings.seed + len(self.trials), self.problem.scheme.rotates
+        tuners = {learner.name: Tuner(learner, seed, blind) for learner in self.learners}
+        spent, last_gain = defaultdict[str, float](float), len(self.trials)
+
+        def candidates() -> Iterator[Candidate]:
+            shares = defaultdict[str, float](float)
+            for turn in itertools.count():
+                if not tuners or len(self.trials) - last_gain > _PATIENCE or self.runner.left() <= 0.2:
+                    return
+                if turn % 4 == 0:
+                    shares.clear()
+                    for trial, weight in self._blend().items():
+                        shares[trial.candidate.recipe] += weight
+                name = max(tuners, key=lambda name: (shares[name] + 0.01) / (spent[name] + 1))
+                tried = [trial.work for trial in self.trials if trial.candidate.recipe == name]
+                left = self.runner.left(name)
+                seconds = min(0.8 * left, max([*tried, left / 8])) / self.runner.fits(name)
+                proposal = tuners[name].ask(replace(self._brief(0), seconds=seconds)) if tried else None
+                if candidate := next(self._affordable([proposal] if proposal else []), None):
+                    spent[name] += candidate.seconds * self.runner.fits(name)
+                    yield replace(candidate, repeat=turn % len(self.problem.scheme.repeats))
+                else:
+                    del tuners[name]
+
+        for trial in self.runner.run(candidates()):
+            name = trial.candidate.recipe
+            if trial.failure:
+                tuners.pop(name, None)
+            elif name in tuners:
+                tuners[name].tell(trial, self._error(trial))
+                if all(self._error(trial) < self._error(t) for t in self.trials[:-1] if t.candidate.recipe == name):
+                    last_gain = len(self.trials)
+
+    def _run(self, candidates: Iterable[Candidate]) -> None:
+        for _ in self.runner.run(candidates):
+            pass
+
+    def _affordable(self, proposals: Iterable[Proposal]) -> Iterator[Candidate]:
+        for proposal in proposals:
+            name = proposal.recipe.name
+            first_use = not any(trial.candidate.recipe == name for trial in self.runner.journal.trials)
+            start_up = first_use * proposal.recipe.start_up * self.runner.budget.timed * self.runner.workers.count
+            if proposal.seconds * self.runner.fits(name) + 4 * start_up <= self.runner.left(name) or self._is_owed(
+                name
+            ):
+                yield self._candidate(proposal)
+
+    def _is_owed(self, name: str) -> bool:
+        """A learner that the user asked for by name gets one trial, whatever it costs."""
+        untried = all(trial.candidate.recipe != name for trial in self.runner.journal.trials)
+        return bool(self.settings.models) and untried
+
+    def _proposals(self, brief: Brief) -> list[Proposal]:
+        return sorted((p for learner in self.learners for p in learner.propose(brief)), key=lambda p: -p.promise)
+
+    def _brief(self, seconds: float) -> Brief:
+        rows = max(len(split.train) for split in self.problem.scheme.repeats[0])
+        features = tuple(feature for feature in self.features if feature.kind != "key")
+        return Brief(self.problem.task, rows, features, max(seconds, 0.01) / self.runner.fits(), self.pace)
+
+    def _candidate(self, proposal: Proposal) -> Candidate:
+        number, recipe = self.runner.started, proposal.recipe
+        return Candidate(
+            proposal.label,
+            recipe.name,
+            recipe.options,
+            self._brief(0).features,
+            proposal.seconds,
+            proposal.rows,
+            seed=(self.settings.seed + 104_729 * number) % 2**31,
+        )
+
+    def _blend(self) -> dict[Trial, float]:
+        return choose_blend(self.problem, self.runner.metric, self.trials, self.problem.scheme.search, self.limits)
+
+    def _error(self, trial: Trial) -> float:
+        return self.runner.metric.error(trial.score)

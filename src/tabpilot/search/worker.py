@@ -1,0 +1,77 @@
+"""The inside of a worker process."""
+
+import mmap
+import os
+import pickle
+import sys
+import threading
+import traceback
+import warnings
+from dataclasses import dataclass
+from functools import lru_cache
+from importlib import import_module
+from pathlib import Path
+from queue import SimpleQueue
+from typing import Any, BinaryIO, Self
+
+import cloudpickle
+
+
+@dataclass(frozen=True)
+class Shared:
+    """A pickle in a file, with its arrays laid out apart so that every worker maps the same pages."""
+
+    path: Path
+    spans: tuple[tuple[int, int], ...]
+
+    @classmethod
+    def write(cls, value: object, path: Path) -> Self:
+        buffers: list[pickle.PickleBuffer] = []
+        head = cloudpickle.dumps(value, protocol=5, buffer_callback=buffers.append)
+        spans = []
+        with path.open("wb") as file:
+            for part in [head, *(buffer.raw() for buffer in buffers)]:
+                start = file.seek(-file.tell() % 64, os.SEEK_CUR)
+                spans.append((start, start + file.write(part)))
+        return cls(path, tuple(spans))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _open_shared, (self.path, self.spans)
+
+
+@lru_cache(maxsize=1)
+def _open_shared(path: Path, spans: tuple[tuple[int, int], ...]) -> Any:
+    with path.open("rb") as file:
+        pages = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY))
+    head, *buffers = (pages[start:end] for start, end in spans)
+    return pickle.loads(head, buffers=buffers)
+
+
+def serve() -> None:
+    """Answer pickled calls from standard input until it closes."""
+    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)  # What a recipe prints must not land among the replies.
+    sys.stdout = sys.stderr
+    warnings.simplefilter("ignore")
+    waiting: SimpleQueue[bytes] = SimpleQueue()
+    threading.Thread(target=_listen, args=(requests, waiting), daemon=True).start()
+    import_module("tabpilot.search.trials")  # While the parent is still reading the data.
+    while True:
+        message = waiting.get()
+        try:
+            function, args = pickle.loads(message)
+            reply = cloudpickle.dumps((True, function(*args)))
+        except BaseException as error:
+            reply = pickle.dumps((False, f"{type(error).__name__}: {error}\n{traceback.format_exc()}"))
+        pickle.dump(reply, replies)
+        replies.flush()
+
+
+def _listen(requests: BinaryIO, waiting: SimpleQueue[bytes]) -> None:
+    """The pipe closes when the parent dies, however it dies, and then so does this process."""
+    try:
+        while True:
+            waiting.put(pickle.load(requests))
+    finally:
+        os._exit(0)
