@@ -1,0 +1,1 @@
+"""Judging and understanding a model."""

@@ -1,0 +1,104 @@
+"""`train` and its siblings: each runs an experiment and writes its report."""
+
+import time
+from collections.abc import Callable
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from tabpilot.search.workers import Workers
+from tabpilot.settings import Settings, make_settings
+
+if TYPE_CHECKING:
+    from tabpilot.experiment.results import Experiment
+
+# The heavy imports are made inside `_conduct`, once the workers have been started and while they make theirs.
+
+
+def train(data: Any, target: Any = None, **settings: Any) -> "Experiment":
+    """Engineer features, search for models, blend them and write the model and a report to a new folder.
+
+    `data` is a path or a pandas or polars DataFrame. The keywords are listed in docs/settings.md, and `config` names
+    a TOML file of them.
+    """
+    started = time.time()
+    chosen = make_settings(**settings, **({} if target is None else {"target": target}))
+    return _conduct(started, chosen, data)
+
+
+def resume(folder: str | Path, **effort: Any) -> "Experiment":
+    """Continue a stopped experiment, or search further. Takes `time_limit`, `accuracy`, `n_jobs` and `quiet`."""
+    started = time.time()
+    from tabpilot.errors import unknown
+    from tabpilot.experiment.results import open_experiment
+
+    earlier, allowed = open_experiment(folder), ("time_limit", "accuracy", "n_jobs", "quiet")
+    for name in effort.keys() - allowed:
+        raise unknown("setting of resume", name, allowed)
+    cleared = {"time_limit": None, "accuracy": None} if effort.keys() & allowed[:2] else {}
+    return _conduct(started, make_settings(**earlier.record["settings"] | cleared | effort), resuming=earlier)
+
+
+def refit(folder: str | Path, data: Any, **settings: Any) -> "Experiment":
+    """Train an experiment's chosen features and models on new rows, with no search, as a new experiment."""
+    started = time.time()
+    from tabpilot.experiment.replay import refit_members
+    from tabpilot.experiment.results import open_experiment
+
+    source = open_experiment(folder)
+    task = source.model.heads[0].task
+    same = {"column_kinds": source.record["column_kinds"], "time_limit": None, "accuracy": None, "out": None}
+    if len(source.model.heads) == 1 and not source.model.tags:
+        same |= {"task": task.name, "positive_class": getattr(task, "positive_class", None)}
+    chosen = make_settings(**source.record["settings"] | same | settings)
+    return _conduct(started, chosen, data, work=partial(refit_members, source))
+
+
+def _conduct(
+    started: float,
+    settings: Settings,
+    data: Any = None,
+    resuming: "Experiment | None" = None,
+    work: Callable | None = None,
+) -> "Experiment":
+    from tabpilot.experiment.machine import worker_count
+
+    with Workers(worker_count(settings.n_jobs)) as workers:
+        from threadpoolctl import threadpool_limits
+
+        from tabpilot.data.sources import load_table
+        from tabpilot.experiment import folder as files
+        from tabpilot.experiment.plan import Plan
+        from tabpilot.experiment.results import Experiment
+        from tabpilot.experiment.run import Run
+        from tabpilot.experiment.study import Study
+        from tabpilot.report.experiment import finish_experiment
+        from tabpilot.report.progress import terminal_progress
+
+        if resuming:
+            folder, record, tables = resuming.folder, resuming.record, files.load_tables(resuming.folder)
+            study = Study.of(tables, settings, Plan(**record["sizes"]))
+        else:
+            files.check_unused(settings.out)
+            sources = {"training": data, "validation": settings.validation, "test": settings.test}
+            tables = {
+                role: load_table(rows) for role, rows in sources.items() if rows is not None or role == "training"
+            }
+            study = Study.of(tables, settings)
+            folder = files.claim(settings)
+            record = {
+                "settings": settings.model_dump(mode="json", exclude_defaults=True),
+                "data_sha256": files.save_tables(folder, tables),
+                "versions": files.versions(),
+                "sizes": asdict(study.plan),
+                "column_kinds": settings.column_kinds | {c.name: c.kind for c in study.data.schema.columns},
+            }
+        # Idle BLAS threads spin, which would take a core from the workers.
+        with terminal_progress(settings.quiet) as progress, threadpool_limits(1):
+            verdicts = Run(study, folder, record, started, progress).execute(workers, work or Run.search)
+            audited = [verdict.predictions[study.scheme.audit] for verdict in verdicts]
+            experiment = Experiment(folder)
+            finish_experiment(experiment, study, audited, tables.get("test"))
+            progress.findings(experiment.findings)
+    return experiment

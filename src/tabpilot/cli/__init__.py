@@ -1,0 +1,35 @@
+"""The command line. It parses, calls the library and shows the result; heavy imports wait until a command runs."""
+
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+
+from tabpilot import __version__
+from tabpilot.cli import demo, evaluate, predict, train
+from tabpilot.cli.parsing import Parser
+from tabpilot.errors import TabpilotError
+
+COMMANDS = (demo, train, predict, evaluate)
+"""Each module's `add_commands` adds its parsers, whose `run` takes the options and may give an exit status."""
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = Parser(prog="tabpilot", description="Automated machine learning for tables.")
+    parser.add_argument("--version", action="version", version=f"tabpilot {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for module in COMMANDS:
+        module.add_commands(commands)
+    try:
+        options = vars(parser.parse_args(arguments))
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: print(f"Warning: {message}", file=sys.stderr)
+            return options.pop("run")(**options) or 0
+    except TabpilotError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:  # The reader, such as `head`, has had enough.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141

@@ -1,0 +1,67 @@
+"""tabpilot train, resume, refit and save."""
+
+from typing import TYPE_CHECKING, Any
+
+import tabpilot as tp
+from tabpilot.cli.parsing import add_command, add_settings
+
+if TYPE_CHECKING:
+    from tabpilot.experiment.results import Experiment
+
+
+def add_commands(commands: Any) -> None:
+    parser = add_command(commands, "train", train)
+    parser.add_argument("data", metavar="DATA", help="the table to learn from")
+    parser.add_argument("--config", metavar="FILE", help="A TOML file of settings. Flags overrule it.")
+    add_settings(parser)
+
+    parser = add_command(commands, "resume", resume)
+    parser.add_argument("folder", metavar="FOLDER", help="the experiment's folder")
+    add_settings(parser, ["time_limit", "accuracy", "n_jobs", "quiet"])
+
+    parser = add_command(commands, "refit", refit)
+    parser.add_argument("folder", metavar="FOLDER", help="the experiment's folder")
+    parser.add_argument("data", metavar="DATA", help="the new rows")
+    add_settings(parser, ["validation", "test", "n_jobs", "out", "quiet"])
+
+    parser = add_command(commands, "save", save)
+    parser.add_argument("folder", metavar="FOLDER", help="the experiment's folder")
+    parser.add_argument("entry", metavar="ENTRY", help="the entry's number or name")
+    parser.add_argument("--out", metavar="FILE", required=True, help="the model file to write")
+
+
+def train(data: str, **settings: Any) -> None:
+    """Train a model, and write it and a report to a new folder."""
+    show(tp.train(data, **settings))
+
+
+def resume(folder: str, **effort: Any) -> None:
+    """Continue an experiment that was stopped, or give it more time."""
+    show(tp.resume(folder, **effort))
+
+
+def refit(folder: str, data: str, **settings: Any) -> None:
+    """Train an experiment's chosen features and models on new rows, with no search."""
+    show(tp.refit(folder, data, **settings))
+
+
+def save(folder: str, entry: str, out: str) -> None:
+    """Save one entry of an experiment's leaderboard as a model."""
+    model = tp.open_experiment(folder).model_for(entry)
+    model.save(out)
+    print(f"Score: {model.heads[0].score}\nModel: {out}")
+
+
+def show(experiment: "Experiment") -> None:
+    record = experiment.record
+    for target, score in experiment.scores.items():
+        print(f"Score for {target}: {score}")
+    for finding in experiment.findings:
+        if finding.code in ("leak", "baseline-only", "no-better-than-baseline"):
+            print(f"  {finding}")
+    if tested := experiment.test_metrics:
+        for name in dict.fromkeys(score.metric for score in experiment.scores.values()):
+            print(f"Test table: {name} {'undefined' if tested.get(name) is None else format(tested[name], '.5g')}")
+    size, speed = record["model_bytes"] / 1e6, record["row_microseconds"]
+    print(f"Model: {experiment.folder / 'model.tabpilot'} ({size:.2f} MB; {speed:,.0f} µs for one row)")
+    print(f"Report: {experiment.report}")

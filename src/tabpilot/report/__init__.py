@@ -1,0 +1,1 @@
+"""Charts, pages and progress: how results are shown to people."""

@@ -1,0 +1,28 @@
+import itertools
+
+import pytest
+from hypothesis import settings
+
+import tabpilot as tp
+from tabpilot.data.example import loans
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def train(tmp_path_factory):
+    """`tp.train` with the least search, into a new folder."""
+    root, numbers = tmp_path_factory.mktemp("experiments"), itertools.count()
+
+    def run(data, target="y", **given):
+        defaults = {"accuracy": 1, "n_jobs": 1, "quiet": True, "out": root / str(next(numbers))}
+        return tp.train(data, target, **defaults | given)
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def loan_experiment(train):
+    """A finished binary experiment on every kind of column but text. Do not change its folder."""
+    return train(loans(1500), "default")
