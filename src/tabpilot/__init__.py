@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from tabpilot.api import refit, resume, train
     from tabpilot.data.infer import read
     from tabpilot.errors import TabpilotError
+    from tabpilot.estimators import AutoClassifier, AutoRegressor
     from tabpilot.experiment.results import Experiment, open_experiment
     from tabpilot.findings import Finding, TabpilotWarning
     from tabpilot.scoring.model import Model, load
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 __all__ = [
+    "AutoClassifier",
+    "AutoRegressor",
     "Evaluation",
     "Experiment",
     "Finding",
@@ -37,6 +40,7 @@ _HOMES = {
     "analysis.evaluation": ["Evaluation", "evaluate"],
     "api": ["refit", "resume", "train"],
     "data.infer": ["read"],
+    "estimators": ["AutoClassifier", "AutoRegressor"],
     "errors": ["TabpilotError"],
     "experiment.results": ["Experiment", "open_experiment"],
     "findings": ["Finding", "TabpilotWarning"],

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from tabpilot.data.schema import CategoryColumn
+from tabpilot.data.schema import CategoryColumn, NumberColumn
 from tabpilot.errors import TabpilotError, listed
 from tabpilot.experiment.dataset import Dataset, Target
 from tabpilot.findings import Finding
@@ -25,6 +25,8 @@ def column_features(data: Dataset, settings: Settings) -> tuple[Feature, ...]:
         for name in column.features:
             kind = column.kind if name == column.name else "number"
             feature = describe(name, next(values), kind=kind, sources=(column.name,), direction=direction)
+            if isinstance(column, NumberColumn):
+                feature = replace(feature, origin=column.origin)
             if isinstance(column, CategoryColumn):
                 feature = replace(feature, distinct=len(column.levels), levels=column.levels[:32])
             features.append(feature)

@@ -5,6 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from tabpilot.errors import TabpilotError
@@ -41,8 +42,8 @@ class Experiment:
         scores = list(self.scores.values())
         if len({score.metric for score in scores}) > 1:
             raise TabpilotError("These targets have different metrics. Use scores, which has one for each.")
-        parts = ("value", "low", "high", "baseline")
-        return replace(scores[0], **{part: sum(getattr(s, part) for s in scores) / len(scores) for part in parts})
+        value, low, high, baseline = np.mean([(s.value, s.low, s.high, s.baseline) for s in scores], axis=0).tolist()
+        return replace(scores[0], value=value, low=low, high=high, baseline=baseline)
 
     @property
     def test_metrics(self) -> dict[str, Any] | None:

@@ -36,7 +36,15 @@ class Feature(Stored):
     distinct: int
     whole: bool = False
     direction: int = 0
+    blanks: bool = False
+    origin: float = 0.0
     levels: tuple[str, ...] = field(default=(), repr=False, compare=False)
+
+    def spell(self, value: float) -> str:
+        """A value as the user would write it."""
+        if self.kind == "date":
+            return str(np.datetime64(math.floor(value), "D"))
+        return f"{value + self.origin:.{12 if self.origin else 6}g}"
 
     def level(self, code: int) -> str:
         return repr(self.levels[code]) if code < len(self.levels) else f"level {code + 1}"
@@ -184,16 +192,25 @@ class Control:
     def late(self) -> bool:
         return time.time() > self.deadline
 
+    def stop_if_late(self, _: object) -> None:
+        """A callback for scipy's optimisers."""
+        if self.late:
+            raise StopIteration
+
 
 @dataclass(frozen=True)
 class Fitted:
-    """`step` gives probabilities or values, of shape (rows, task.width). `rules` say in words what it does."""
+    """`step` gives probabilities or values, of shape (rows, task.width). `rules` say in words what it does.
+
+    `effort` is the share of its longest run that the fit took, counted and not timed.
+    """
 
     step: Step
     iterations: int | None = None
     pace: float | None = None
     importance: np.ndarray | None = None
     rules: list[str] = field(default_factory=list)
+    effort: float = 1.0
 
 
 @dataclass(frozen=True)

@@ -17,10 +17,13 @@ def make_basis(terms: Sequence[Term]) -> Basis:
     return Basis(columns.astype(np.int32), shapes.astype(np.int8), centres.astype(np.float32), scales.astype(float))
 
 
-def dense_view(rows: Rows, levels: int = 32, ramps: int = 0, columns: Sequence[int] | None = None) -> Basis:
+def dense_view(
+    rows: Rows, levels: int = 32, ramps: int = 0, columns: Sequence[int] | None = None, ranks: bool = False
+) -> Basis:
     """Scale each number and mark each category's commonest `levels`, which groups the rare ones.
 
-    With `ramps`, a number also gets that many pieces, so that a linear model of them draws a curve.
+    With `ramps`, a number also gets that many pieces, so that a linear model of them draws a curve. With `ranks`,
+    a skewed number also gets one piece over its lower half, which scaling alone would squeeze.
     """
     sample = rows.x[:: len(rows) // 20_000 + 1]
     terms: list[Term] = []
@@ -33,6 +36,9 @@ def dense_view(rows: Rows, levels: int = 32, ramps: int = 0, columns: Sequence[i
             terms += [(column, EQUALS, code, 1) for code in range(min(levels, rows.features[column].distinct))]
         elif len(known) and np.ptp(known) > 0:
             terms.append((column, SCALED, known.mean(), 1 / known.std()))
+            low, middle = np.quantile(known, [0.02, 0.6])
+            if ranks and 0 < middle - low < 0.7 * known.std():
+                terms.append((column, RAMP, low, 1 / (middle - low)))
             knots = np.unique(np.quantile(known, np.linspace(0, 1, ramps + 1), method="nearest"))
             if len(knots) > 2:
                 terms += [(column, RAMP, low, 1 / span) for low, span in zip(knots, np.diff(knots), strict=False)]

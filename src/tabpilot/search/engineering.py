@@ -22,12 +22,11 @@ class Engineer:
         self.runner, self.problem, self.journal = runner, runner.problem, runner.journal
         self.transformers, self.findings = list(transformers), findings
 
-    def add_sure(self, features: Sequence[Feature]) -> list[Feature]:
-        """`features` and those that are made from them as a matter of course."""
+    def add_sure(self, features: Sequence[Feature], keys: bool = False) -> list[Feature]:
+        """`features` and those that are made from them as a matter of course: either `keys`, or all the rest."""
+        recipes = [recipe for recipe in self.transformers if (recipe.gives == "key") == keys]
         ideas = [
-            idea
-            for recipe in self.transformers
-            for idea in takewhile(lambda idea: idea.sure, self._ideas(recipe, features))
+            idea for recipe in recipes for idea in takewhile(lambda idea: idea.sure, self._ideas(recipe, features))
         ]
         return [*features, *self.make(ideas)]
 
@@ -37,7 +36,11 @@ class Engineer:
             zip(model.candidate.features, [] if model.importance is None else model.importance, strict=False)
         )
         by_source = {f.sources: value for f, value in sorted(importance.items(), key=lambda item: item[1])}
-        ranked = sorted(features, key=lambda f: -max(importance.get(f, 0), 0.9 * by_source.get(f.sources, 0)))
+
+        def rank(feature: Feature) -> float:
+            return -max(importance.get(feature, 0), 0.9 * by_source.get(feature.sources, 0))
+
+        ranked = sorted(self.add_sure(sorted(features, key=rank), keys=True), key=rank)
         residuals = Residuals.of(self.problem, model.output, max(30_000, int(seconds / 300 / _ROW_SECONDS)))
         each = _IDEA_SECONDS + len(residuals.rows) * _ROW_SECONDS
         affordable = int(min(max(seconds / each, 60), 2_000))

@@ -56,7 +56,8 @@ def describe(name: str, values: np.ndarray, **known: Any) -> Feature:
     """Count a feature's values, on a sample if there are very many."""
     sample = values[:: len(values) // 200_000 + 1]
     distinct = np.unique(sample[~np.isnan(sample)])
-    return Feature(name, distinct=len(distinct), whole=bool((distinct == np.floor(distinct)).all()), **known)
+    whole, blanks = bool((distinct == np.floor(distinct)).all()), bool(np.isnan(sample).any())
+    return Feature(name, distinct=len(distinct), whole=whole, blanks=blanks, **known)
 
 
 @dataclass(eq=False)

@@ -188,8 +188,7 @@ class Search:
 
     def _brief(self, seconds: float) -> Brief:
         rows = max(len(split.train) for split in self.problem.scheme.repeats[0])
-        features = tuple(feature for feature in self.features if feature.kind != "key")
-        return Brief(self.problem.task, rows, features, max(seconds, 0.01) / self.runner.fits(), self.pace)
+        return Brief(self.problem.task, rows, tuple(self.features), max(seconds, 0.01) / self.runner.fits(), self.pace)
 
     def _candidate(self, proposal: Proposal) -> Candidate:
         number, recipe = self.runner.started, proposal.recipe

@@ -85,5 +85,9 @@ class Task(Stored):
     def finish(self, output: np.ndarray) -> np.ndarray:
         raise NotImplementedError
 
+    def spell(self, output: np.ndarray) -> str:
+        """One row of a model's output, in words."""
+        raise NotImplementedError
+
     def answer(self, p: np.ndarray) -> dict[str, Any]:
         raise NotImplementedError

@@ -62,6 +62,10 @@ class Classification(Task):
             return output.astype(float).clip(0, 1)
         return apply_link(self.link, self.sharpness * invert_link(self.link, output.astype(float)))
 
+    def spell(self, output: np.ndarray) -> str:
+        label = self.classes[1 if self.width == 1 else output.argmax()]
+        return f"{self.target} is {label!r} in {output.max():.1%} of rows"
+
     def answer(self, p: np.ndarray) -> dict[str, Any]:
         shares = [1 - p[:, 0], p[:, 0]] if self.width == 1 else p.T
         return {self.target: self._labels[decide(p, self.cutoff)], **{name: shares[k] for name, k in self._columns}}

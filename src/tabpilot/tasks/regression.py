@@ -67,6 +67,9 @@ class Regression(Task):
         values = output.astype(float) * self.scale + self.origin
         return self._floored(np.expm1(np.minimum(values, 300)) if self.log else values)
 
+    def spell(self, output: np.ndarray) -> str:
+        return f"{self.target} is about {self.finish(output[None]).item():.5g}"
+
     def answer(self, p: np.ndarray) -> dict[str, Any]:
         value = p[:, 0]
         reach = np.interp(value, self.centres, self.reaches)

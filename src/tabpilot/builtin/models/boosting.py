@@ -1,11 +1,14 @@
 """What the gradient boosters share: fitting the learning rate to the budget, and choosing the loss."""
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
-from tabpilot.recipes.contracts import Brief, Learner, Proposal, Rows
+from tabpilot.recipes.contracts import Brief, Control, Fitted, Learner, Proposal, Rows
+from tabpilot.scoring.steps import Step
 from tabpilot.tasks.base import Link
 
 Objective = Literal["binary", "multiclass", "squared", "absolute", "poisson"]
@@ -46,6 +49,22 @@ class Booster(Learner):
     @property
     def patience(self) -> int:
         return int(np.clip(2.5 / self.rate, 12, 120))
+
+    def boost(self, grow: Callable[[int], float | None], control: Control) -> tuple[int, int]:
+        """Call `grow`, which adds a round and gives any loss on the stop rows. Gives the best round and the last."""
+        best, best_loss = 1, math.inf
+        for done in range(1, (control.iterations or self.rounds) + 1):
+            loss = grow(done - 1)
+            if loss is None or loss < best_loss:
+                best, best_loss = done, loss or 0.0
+            if done - best > self.patience or control.late:
+                break
+        return best, done
+
+    def fitted(self, step: Step, best: int, done: int, importance: np.ndarray | None = None) -> Fitted:
+        # A fit that was still improving at the end had more to learn.
+        pace = best * self.rate * (2 if best > 0.9 * done else 1)
+        return Fitted(step, best, pace, importance, effort=done / self.rounds)
 
     def sized(self, label: str, brief: Brief, share: float, promise: float, slowness: float = 1.0) -> Proposal:
         """The lowest learning rate that can finish in `share` of the brief's time, on fewer rows if none can.

@@ -103,18 +103,13 @@ class LightGBM(Booster):
         if control.stop:
             booster.add_valid(data.create_valid(control.stop.x, control.stop.y, _weight(control.stop)), "stop")
 
-        best, best_loss = 1, math.inf
-        for done in range(1, (control.iterations or self.rounds) + 1):
+        def grow(_: int) -> float | None:
             booster.update()
-            loss = booster.eval_valid()[0][2] if control.stop else -done
-            if loss < best_loss:
-                best, best_loss = done, loss
-            if done - best > self.patience or control.late:
-                break
+            return booster.eval_valid()[0][2] if control.stop else None
+
+        best, done = self.boost(grow, control)
         forest = forest_from_text(booster.model_to_string(num_iteration=best), rows.task.width, LINKS[objective])
-        # A fit that was still improving at the end had more to learn.
-        pace = best * self.rate * (1.5 if best > 0.95 * done else 1)
-        return Fitted(forest, best, pace, booster.feature_importance("gain", best))
+        return self.fitted(forest, best, done, booster.feature_importance("gain", best))
 
     def _parameters(self, rows: Rows, seed: int, objective: str) -> dict[str, Any]:
         parameters = {

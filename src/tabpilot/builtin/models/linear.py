@@ -90,10 +90,6 @@ def fit_linear(
         loss = (losses * w).sum(dtype=float) + (ridge * weights**2).sum() / 2
         return loss, ((x.T @ (slopes * w) + ridge * weights) * units).ravel()
 
-    def stop_if_late(_: np.ndarray) -> None:
-        if control.late:
-            raise StopIteration
-
     sign = np.repeat(np.append(signs, 0), len(mean))
     bounds = Bounds(np.where(sign > 0, 0, -np.inf), np.where(sign < 0, 0, np.inf)) if sign.any() else None
     options = {"maxiter": 100, "ftol": 1e-6}
@@ -103,7 +99,7 @@ def fit_linear(
         jac=True,
         method="L-BFGS-B",
         bounds=bounds,
-        callback=stop_if_late,
+        callback=control.stop_if_late,
         options=options,
     )
     weights = found.x.reshape(units.shape) * units
@@ -122,6 +118,6 @@ def _terms(basis: Basis, weights: np.ndarray, rows: Rows) -> list[str]:
         elif basis.shapes[j] == SCALED:
             when = f"for each {span:.4g} of {feature.name}"
         else:
-            when = f"as {feature.name} goes from {centre:.4g} to {centre + span:.4g}"
+            when = f"as {feature.name} goes from {feature.spell(centre)} to {feature.spell(centre + span)}"
         lines.append(f"{', '.join(f'{weight:+.3f}' for weight in weights[j])} {when}")
     return lines

@@ -3,11 +3,12 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
+from itertools import combinations
 
 import numpy as np
 
 from tabpilot.recipes.contracts import Feature, Idea, Rows, Transformer
-from tabpilot.scoring.steps import Calendar, Lookup, LookupTable, Step
+from tabpilot.scoring.steps import Arithmetic, Calendar, Lookup, LookupTable, Step
 from tabpilot.tasks.base import Task
 
 _COUNTRIES = {
@@ -36,6 +37,21 @@ class DateParts(Transformer):
 
     def names(self, rows: Rows, width: int) -> list[str]:
         return [f"{part} of {rows.features[0].name}" for part in Calendar.PARTS]
+
+
+@dataclass(frozen=True)
+class DateDifferences(Transformer):
+    name, interpretability = "date_differences", 10
+
+    def propose(self, features: Sequence[Feature], task: Task, rows: int) -> Iterable[Idea]:
+        dates = [feature for feature in features if feature.kind == "date"]
+        return (Idea(self, pair, sure=len(dates) <= 3) for pair in combinations(dates, 2))
+
+    def fit(self, rows: Rows) -> Step:
+        return Arithmetic("-")
+
+    def names(self, rows: Rows, width: int) -> list[str]:
+        return [f"days from {rows.features[1].name} to {rows.features[0].name}"]
 
 
 @dataclass(frozen=True)

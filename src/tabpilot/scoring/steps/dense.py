@@ -61,7 +61,7 @@ def locate(x: np.ndarray, knots: np.ndarray) -> np.ndarray:
             value, low, span = x[feature, row], 0, last
             while span > 1:
                 half = span >> 1
-                low += half * (line[low + half] <= value)
+                low += half * (line[np.uint32(low + half)] <= value)
                 span -= half
             share = min(max((value - line[low]) / (line[low + 1] - line[low]), 0.0), 1.0)
             positions[row, feature] = low + share if value == value else last + 1
@@ -77,8 +77,8 @@ def interpolate(positions: np.ndarray, table: np.ndarray) -> np.ndarray:
             low = min(int(positions[row, feature]), length - 2)
             share = positions[row, feature] - np.float32(low)
             for k in range(depth):
-                start = table[feature, low, k]
-                out[row, feature * depth + k] = start + share * (table[feature, low + 1, k] - start)
+                start, end = table[feature, np.uint32(low), k], table[feature, np.uint32(low + 1), k]
+                out[row, np.uint32(feature * depth + k)] = start + share * (end - start)
     return out
 
 
@@ -126,11 +126,12 @@ class Network(Step):
 class Distances(Step):
     """The Euclidean distance d to each centre or, with a `smoothness` of 0, 1 or 2, a Matérn kernel of it.
 
-    The kernels are exp(-d) times 1, 1 + d and 1 + d + d²/3.
+    The kernels are exp(-d) times 1, 1 + d and 1 + d + d²/3. Inputs are first multiplied by `scales`.
     """
 
     centres: np.ndarray
     smoothness: int | None = None
+    scales: np.ndarray | float = 1.0
 
     @cached_property
     def _expansion(self) -> np.ndarray:
@@ -139,7 +140,7 @@ class Distances(Step):
 
     def apply(self, x: Block) -> Block:
         wide = np.ones((len(x), x.shape[1] + 2))  # In float32 the difference of squares would lose near neighbours.
-        wide[:, :-2] = x
+        wide[:, :-2] = x * self.scales
         wide[:, -1] = (wide[:, :-2] ** 2).sum(axis=1)
         d = np.abs(wide @ self._expansion, dtype=np.float32, casting="same_kind")
         np.sqrt(d, out=d)

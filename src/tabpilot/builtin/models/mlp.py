@@ -1,0 +1,132 @@
+"""A multilayer perceptron on learnt embeddings, in the manner of RealMLP (Holzmüller and others, 2024).
+
+Each number is embedded by a sum of cosines of its rank, and each category by a free vector for each level. Both are
+tables, so a trained network is a `Curves` step and a `Network` step, and needs no deep-learning library.
+"""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from tabpilot.builtin.models.backprop import Backprop
+from tabpilot.builtin.models.boosting import LINKS, choose_objective
+from tabpilot.recipes.contracts import Brief, Control, Feature, Fitted, Learner, Proposal, Rows
+from tabpilot.recipes.views import strongest
+from tabpilot.scoring.steps import Chain, Curves, Select
+from tabpilot.scoring.steps.base import by_feature
+from tabpilot.scoring.steps.dense import locate
+from tabpilot.tasks.base import invert_link
+
+_KNOTS, _MOST_FEATURES, _CHECKS, _PATIENCE = 40, 150, 24, 6
+
+
+@dataclass(frozen=True)
+class MLP(Learner):
+    """`smoothness` is how fast the cosines fade with frequency. Stopping early counts checks, 24 to a full run."""
+
+    width: int = 128
+    layers: int = 2
+    depth: int = 4
+    steps: int = 2000
+    batch: int = 128
+    rate: float = 0.005
+    decay: float = 0.05
+    dropout: float = 0.1
+    smoothness: float = 1.0
+    multiplicative: bool = True
+    name, stops_early = "mlp", True
+
+    def propose(self, brief: Brief) -> Iterable[Proposal]:
+        yield self._sized("MLP", brief, 0.3, 0.9)
+
+    def suggest(self, trial: Any, brief: Brief) -> Proposal:
+        variant = replace(
+            self,
+            layers=trial.suggest_int("layers", 2, 3),
+            depth=trial.suggest_categorical("depth", [4, 8]),
+            rate=trial.suggest_float("rate", 0.002, 0.012, log=True),
+            decay=trial.suggest_float("decay", 0.02, 1.0, log=True),
+            dropout=trial.suggest_float("dropout", 0.0, 0.3),
+            smoothness=trial.suggest_float("smoothness", 0.5, 2.0),
+        )
+        return variant._sized("MLP, tuned", brief, 1, 0.5)
+
+    def _sized(self, label: str, brief: Brief, share: float, promise: float) -> Proposal:
+        """The widest network that can be trained for long enough, or the narrowest for as long as there is."""
+        features = min(len(brief.features), _MOST_FEATURES)
+        batch = 64 if brief.rows < 3_000 else 128 if brief.rows < 60_000 else 256
+        epochs = float(np.clip(3 * (brief.pace or 8), 20, 120))
+        wanted = max(800, int(epochs * brief.rows / batch))
+        for width in (256, 128, 64):
+            weights = width * (features * self.depth + (self.layers - 1) * width + brief.task.width)
+            each = 5e-5 + 1.2e-6 * features + weights * (7e-11 * batch + 5e-10) + 1e-8 * batch * features
+            if wanted * each <= share * brief.seconds * (0.8 if width == 256 else 1.5):
+                break
+        steps = int(np.clip(share * brief.seconds / each, 300, wanted))
+        return Proposal(label, replace(self, width=width, batch=batch, steps=steps), 0.02 + 1.1 * steps * each, promise)
+
+    def fit(self, rows: Rows, control: Control) -> Fitted:
+        link = LINKS[choose_objective(rows, control.loss, self.multiplicative)]
+        select = Select(strongest(rows, _MOST_FEATURES))
+        x, ideal = select.apply(rows.x), rows.task.ideal(rows.y)
+        sample = x[:: len(x) // 10_000 + 1].T
+        embeddings = [
+            self._embedding(rows.features[c], values) for c, values in zip(select.columns, sample, strict=True)
+        ]
+        knots, shapes = (np.array(part, np.float32) for part in zip(*embeddings, strict=True))
+        positions, weight = locate(by_feature(x), knots), rows.weight.astype(np.float32)
+
+        rng = np.random.default_rng(control.seed)
+        start = invert_link(link, np.average(ideal, axis=0, weights=weight)[None])[0]
+        sizes = [*[self.width] * self.layers, rows.task.width]
+        absolute = link == "identity" and control.loss in ("absolute", "relative")
+        net = Backprop(shapes, self.depth, sizes, start, link, absolute, self.dropout, rng)
+        batches = _batches(len(x), min(self.batch, len(x)), rng)
+
+        best, best_loss, best_check = None, math.inf, 0
+        for check in range(1, min(control.iterations or _CHECKS, _CHECKS) + 1):
+            for _ in range(math.ceil(self.steps / _CHECKS)):
+                done = net.steps / self.steps
+                rate = self.rate * min(0.1 + 20 * done, 1) * max(0.02, min(1, 1.6 * (1 - done)))
+                batch = next(batches)
+                net.learn(positions[batch], ideal[batch], weight[batch], rate, self.decay, memory=self.steps / 25)
+            table, network = net.averaged()
+            step = Chain((select, Curves(knots, table), network))
+            loss = float(-check)
+            if stop := control.stop:
+                losses = rows.task.losses(stop.y, step.apply(stop.x))
+                loss = (np.sqrt(losses) if absolute else losses) @ stop.weight
+            if best is None or loss < best_loss:
+                best, best_loss, best_check = step, loss, check
+            if check - best_check >= _PATIENCE or control.late:
+                break
+        assert best
+        return Fitted(best, best_check, effort=check / _CHECKS)
+
+    def _embedding(self, feature: Feature, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """A feature's knots, and the shapes over them that its table is a weighted sum of. The last row is missing."""
+        if feature.kind == "category":
+            return np.arange(_KNOTS), np.eye(_KNOTS + 1)
+        known = values[~np.isnan(values)].astype(float) if not np.isnan(values).all() else np.zeros(1)
+        knots = np.unique(known)
+        if len(knots) > _KNOTS:
+            ends = [0, 0.002, 0.008, 0.992, 0.998, 1]
+            levels = np.append(ends, np.linspace(0.02, 0.98, _KNOTS - len(ends)))
+            knots = np.unique(np.quantile(known, levels, method="nearest"))
+        count = len(knots)
+        shapes = np.zeros((_KNOTS + 1, _KNOTS + 1))
+        z = (knots - known.mean()) / (known.std() or 1)
+        shapes[:count, 0] = 1.5 * z / np.sqrt(1 + z * z / 25)
+        frequency = np.arange(1, count)
+        shapes[:count, 1:count] = np.cos(np.pi * np.outer(np.arange(count) + 0.5, frequency) / count)
+        shapes[:, 1:count] *= 0.7 * frequency**-self.smoothness
+        shapes[-1, -1] = 1
+        return np.append(knots, np.full(_KNOTS - count, np.inf)), shapes
+
+
+def _batches(rows: int, size: int, rng: np.random.Generator) -> Any:
+    while True:
+        yield from rng.permutation(rows)[: rows - rows % size].reshape(-1, size)
