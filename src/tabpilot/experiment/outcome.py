@@ -75,11 +75,15 @@ def _ran_out(trial: Trial) -> bool:
 
 def _verdict_findings(study: Study, journal: Journal, verdict: Verdict, status: str) -> list[Finding]:
     target, score, findings = verdict.head.task.target, verdict.head.score, []
+    limited = study.settings.max_latency_ms or study.settings.max_size_mb
     if all(trial.candidate.recipe == BASELINE for trial in journal.finished(target)):
         why = "No other model was finished."
         if study.settings.time_limit and status == "finished":
             needed = max(2 * study.settings.time_limit, 5 + 2e-6 * study.data.block.size)
             why = f"The time limit was too short for a real model. Allow at least {needed:,.0f} s."
+        findings.append(Finding("baseline-only", (target,), f"This model is only a constant baseline. {why}"))
+    elif limited and all(trial.candidate.recipe == BASELINE for trial in verdict.weights):
+        why = "Nothing better fits within max_latency_ms and max_size_mb; the leaderboard shows what each needs."
         findings.append(Finding("baseline-only", (target,), f"This model is only a constant baseline. {why}"))
     if math.isnan(score.value):
         message = (

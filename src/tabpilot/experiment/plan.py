@@ -59,9 +59,9 @@ def make_plan(training: Labelled, settings: Settings, workers: int) -> Plan:
     kept = int(min(rows, caps[why]))
 
     # A useful portfolio costs about this much for each fold.
-    fold_seconds = 0.35 + kept * (columns + 25) * width**0.6 * 2.2e-6
-    used = int(np.clip(work / fold_seconds, 2, 8 if kept < 50_000 else 6))
-    folds = max(used, 5) if kept <= _SMALL else max(used, 6 if kept < 20_000 else 8)
+    fold_seconds = 2.2 + kept * (columns + 25) * width**0.6 * 2.5e-6
+    used = round(np.clip(work / fold_seconds, 2 if kept > 50_000 else 3, 8 if kept < 50_000 else 6))
+    folds = max(used, 5) if kept <= _SMALL else max(used, 8)
     return Plan(folds, used, kept if kept < rows else None, why if kept < rows else "")
 
 

@@ -202,7 +202,7 @@ class Control:
 class Fitted:
     """`step` gives probabilities or values, of shape (rows, task.width). `rules` say in words what it does.
 
-    `effort` is the share of its longest run that the fit took, counted and not timed.
+    `effort` is the work that the fit did, as a share of what its proposal expected: counted, not timed.
     """
 
     step: Step

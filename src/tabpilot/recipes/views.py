@@ -36,7 +36,7 @@ def dense_view(
             terms += [(column, EQUALS, code, 1) for code in range(min(levels, rows.features[column].distinct))]
         elif len(known) and np.ptp(known) > 0:
             terms.append((column, SCALED, known.mean(), 1 / known.std()))
-            low, middle = np.quantile(known, [0.02, 0.6])
+            low, middle = np.quantile(known, [0.01, 0.6])
             if ranks and 0 < middle - low < 0.7 * known.std():
                 terms.append((column, RAMP, low, 1 / (middle - low)))
             knots = np.unique(np.quantile(known, np.linspace(0, 1, ramps + 1), method="nearest"))

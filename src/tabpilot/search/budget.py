@@ -38,5 +38,7 @@ class Budget:
         self.work -= work
 
     def learn_from(self, trial: Trial) -> None:
-        self._expected[trial.candidate.recipe] += trial.work
-        self._taken[trial.candidate.recipe] += trial.seconds
+        """A recipe's first trial also imports and compiles, which says little about its later ones."""
+        name = trial.candidate.recipe
+        self._taken[name] += trial.seconds if self._expected[name] else min(trial.seconds, 1.5 * trial.work)
+        self._expected[name] += trial.work

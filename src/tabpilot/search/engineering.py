@@ -14,7 +14,7 @@ from tabpilot.search.screening import Residuals, select, weigh
 from tabpilot.search.trials import Trial
 from tabpilot.search.workers import OUT_OF_TIME, CallFailed
 
-_IDEA_SECONDS, _ROW_SECONDS = 2e-4, 3e-8
+_IDEA_SECONDS, _ROW_SECONDS = 2e-4, 4e-8
 
 
 class Engineer:
@@ -30,8 +30,8 @@ class Engineer:
         ]
         return [*features, *self.make(ideas)]
 
-    def screen(self, features: Sequence[Feature], model: Trial, seconds: float, most: int) -> list[Feature]:
-        """Up to `most` ideas' worth of new features that explain what `model` gets wrong, found in about `seconds`."""
+    def screen(self, features: Sequence[Feature], model: Trial, seconds: float, most: int, bar: float) -> list[Feature]:
+        """The features of up to `most` ideas whose z-score against `model` reaches `bar`, found in about `seconds`."""
         importance = dict(
             zip(model.candidate.features, [] if model.importance is None else model.importance, strict=False)
         )
@@ -54,8 +54,6 @@ class Engineer:
         self.runner.budget.spend(1.5 * each * sum(len(part) for part, _ in calls))
         scored = [pair for part, call in calls for pair in zip(self._result(call, part) or [], part, strict=False)]
 
-        # When every row is also audited, only evidence that no single fold could have supplied will do.
-        bar = 4.0 if self.problem.scheme.rotates else 3.0
         passed = [idea for z, idea in sorted(scored, key=lambda pair: -pair[0]) if z >= bar][: 3 * most]
         if not passed:
             return []

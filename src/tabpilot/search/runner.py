@@ -70,6 +70,7 @@ class Runner:
                 trial = record(self.problem, self.metric, self.journal, trial, step)
                 del self._owed[trial.number]
                 if not trial.failure:
+                    self.budget.spend(trial.work - trial.candidate.seconds * self.fits(trial.candidate.recipe))
                     self.budget.learn_from(trial)
                 self.on_trial(trial)
                 yield trial

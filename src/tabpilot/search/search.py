@@ -38,6 +38,9 @@ class Search:
         self.engineer = Engineer(runner, transformers, findings)
         self.features: list[Feature] = []
         self.pace: float | None = None
+        self._tried: set[str] = set()
+        self._probes: list[Proposal] = []
+        self._probe_seconds = min(0.07 * runner.left(), 0.8 + 0.025 * runner.left(), 2e-6 * self.problem.block.size + 1)
 
     @property
     def trials(self) -> list[Trial]:
@@ -73,34 +76,47 @@ class Search:
         return first
 
     def _probe(self) -> Trial | None:
-        seconds = min(0.1 * self.runner.left(), 1 + 0.03 * self.runner.left(), 2e-6 * self.problem.block.size + 2)
-        for proposal in self._proposals(replace(self._brief(seconds), pace=None))[:3] if self.features else []:
+        """Fit the most promising learner quickly. Every probe has the same options, so that probes compare features."""
+        if not self._probes and self.features:
+            self._probes = self._proposals(self._brief(self._probe_seconds))[:3]
+        for proposal in self._probes:
             (trial,) = self.runner.run(
                 [replace(self._candidate(proposal), label=f"{proposal.label}, quick", probing=True)]
             )
             if not trial.failure:
                 self.pace = trial.pace
+                self._tried.add(proposal.recipe.name)
                 return trial
         return None
 
     def _evolve(self, model: Trial) -> None:
-        """Screen new features against the latest model's residuals, for as long as that pays and can be afforded."""
-        for _ in range(4):
+        """Screen features against the latest model's residuals, and keep each round that a quick model gains from."""
+        evidence = 0.0
+        for _ in range(5):
             left = self.runner.left()
-            most = int(np.clip(4 * left**0.5, 6, 24))
-            new = self.engineer.screen(self.features, model, 0.06 * left, most)
-            before, self.features = self.features, [*self._useful(model), *new]
-            if not new or self.runner.left() < 12 * model.work + 10:
+            # When every row is audited, only evidence that no one fold could supply will do. Where features have
+            # just paid well, weaker evidence is worth a try.
+            bar = 4.0 if self.problem.scheme.rotates else 2.2 if evidence > 5 else 3.5
+            new = self.engineer.screen(self.features, model, 0.05 * left, int(np.clip(3 * left**0.5, 6, 20)), bar)
+            useful = self._useful(model)
+            self.features = [*useful, *new]
+            if not new or self.runner.left() < 8 * model.work:
                 return
             better = self._probe()
-            if not better or self._error(better) >= self._error(model):
-                self.features = (
-                    before if not better or self._error(better) > 1.003 * self._error(model) else self.features
-                )
+            evidence = self._gain(model, better) if better else 0.0
+            if not (better and evidence > 0.5 and self._error(better) <= self._error(model)):
+                self.features = useful
                 return
-            if self._error(better) > 0.995 * self._error(model):
+            if evidence < 2:
                 return
             model = better
+
+    def _gain(self, old: Trial, new: Trial) -> float:
+        """How much lower the new trial's loss is, in standard errors."""
+        rows, problem = self.problem.scheme.search, self.problem
+        before, after = (problem.task.losses(problem.learnable[rows], trial.output[rows]) for trial in (old, new))
+        gains = (before - after) * problem.fit_weight[rows]
+        return float(gains.mean() * len(rows) ** 0.5 / (gains.std() + 1e-30))
 
     def _useful(self, model: Trial) -> list[Feature]:
         """Without those that the model never used. That is a choice, so it cannot be made when every row is audited."""
@@ -171,17 +187,14 @@ class Search:
     def _affordable(self, proposals: Iterable[Proposal]) -> Iterator[Candidate]:
         for proposal in proposals:
             name = proposal.recipe.name
-            first_use = not any(trial.candidate.recipe == name for trial in self.runner.journal.trials)
-            start_up = first_use * proposal.recipe.start_up * self.runner.budget.timed * self.runner.workers.count
-            if proposal.seconds * self.runner.fits(name) + 4 * start_up <= self.runner.left(name) or self._is_owed(
-                name
-            ):
+            untried = name not in self._tried
+            # The less a recipe promises, the more time must be left before its imports are worth waiting for.
+            cost = proposal.seconds * self.runner.fits(name) + untried * 2 * proposal.recipe.start_up / proposal.promise
+            # A learner that the user singled out gets one trial, whatever it costs.
+            owed = untried and (self.settings.models or self.settings.interpretability >= 7)
+            if owed or cost <= 1.1 * self.runner.left(name):
+                self._tried.add(name)
                 yield self._candidate(proposal)
-
-    def _is_owed(self, name: str) -> bool:
-        """A learner that the user asked for by name gets one trial, whatever it costs."""
-        untried = all(trial.candidate.recipe != name for trial in self.runner.journal.trials)
-        return bool(self.settings.models) and untried
 
     def _proposals(self, brief: Brief) -> list[Proposal]:
         return sorted((p for learner in self.learners for p in learner.propose(brief)), key=lambda p: -p.promise)

@@ -162,7 +162,7 @@ def run_trial(
         candidate,
         output=output,
         seconds=sum(fit.seconds for fit in fits.values()),
-        work=candidate.seconds * len(fits),
+        work=candidate.seconds * sum(fit.fitted.effort for fit in fits.values()),
         row_seconds=sum(fit.row_seconds for fit in shipped),
         size=array_bytes(step),
         iterations=tuple(fit.fitted.iterations for fit in fits.values()),

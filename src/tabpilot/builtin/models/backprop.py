@@ -11,9 +11,6 @@ from tabpilot.scoring.steps import Network
 from tabpilot.scoring.steps.dense import interpolate
 from tabpilot.tasks.base import Link, apply_link
 
-_EMBEDDING_RATE = 3.0
-"""How much faster embeddings learn than layers do."""
-
 
 class Backprop:
     """All parameters lie in one vector, so that an update is one call. `shapes` is (features, knots, shapes)."""
@@ -29,13 +26,7 @@ class Backprop:
         dropout: float,
         rng: np.random.Generator,
     ) -> None:
-        self.shapes, self.start, self.link, self.absolute, self.rng = (
-            shapes * _EMBEDDING_RATE,
-            start,
-            link,
-            absolute,
-            rng,
-        )
+        self.shapes, self.link, self.absolute, self.rng = shapes, link, absolute, rng
         self.start = start.astype(np.float32)
         layers = list(pairwise([len(shapes) * depth, *sizes]))
         self.layout = [(len(shapes), shapes.shape[2], depth), *layers, *((width,) for width in sizes)]
@@ -43,7 +34,7 @@ class Backprop:
         """Rows: the parameters, their gradient, Adam's two moments, and the moving average."""
         self.now, self.gradient = self._views(self.state[0]), self._views(self.state[1])
         mixes, weights, _ = self.now
-        mixes[:] = rng.normal(0, 0.4 / _EMBEDDING_RATE, mixes.shape)
+        mixes[:] = rng.normal(0, 0.4, mixes.shape)
         for matrix in weights[:-1]:
             matrix[:] = rng.normal(0, len(matrix) ** -0.5, matrix.shape)
         self.keeps = ((rng.random(1 << 17) >= dropout) / (1 - dropout)).astype(np.float32)

@@ -39,6 +39,7 @@ def choose_objective(rows: Rows, loss: str, multiplicative: bool) -> Objective:
 class Booster(Learner):
     rate: float = 0.1
     rounds: int = 300
+    expected_rounds: int = 300
     multiplicative: bool = True
     stops_early, monotonic, interpretability = True, True, 9
 
@@ -64,7 +65,7 @@ class Booster(Learner):
     def fitted(self, step: Step, best: int, done: int, importance: np.ndarray | None = None) -> Fitted:
         # A fit that was still improving at the end had more to learn.
         pace = best * self.rate * (2 if best > 0.9 * done else 1)
-        return Fitted(step, best, pace, importance, effort=done / self.rounds)
+        return Fitted(step, best, pace, importance, effort=(done + 10) / (self.expected_rounds + 10))
 
     def sized(self, label: str, brief: Brief, share: float, promise: float, slowness: float = 1.0) -> Proposal:
         """The lowest learning rate that can finish in `share` of the brief's time, on fewer rows if none can.
@@ -76,8 +77,11 @@ class Booster(Learner):
             rows = int(rows * 0.7)
         each = self.round_seconds(rows, brief)
         affordable = max(seconds / each, 25)
-        needed = slowness * (brief.pace or 12) + 2.5
-        rate = float(np.clip(needed / affordable, 0.015 * slowness if brief.pace else 0.12, 0.2 if brief.pace else 0.3))
+        needed = slowness * min(brief.pace or 12, 40) + 2.5
+        rate = float(np.clip(needed / affordable, 0.02 * slowness if brief.pace else 0.15, 0.25 if brief.pace else 0.3))
         expected = min(affordable, needed / rate)
-        recipe = replace(self, rate=round(rate, 4), rounds=int(min(1.25 * affordable, 3 * expected, 10_000)))
+        rounds = int(min(1.2 * affordable, 3 * expected, 10_000))
+        recipe = replace(self, rate=round(rate, 4), rounds=rounds, expected_rounds=int(expected))
+        if promise < 1:  # A variant that cannot get near the end of its learning adds little to the first.
+            promise *= min(1.0, affordable * rate / needed) ** 2
         return Proposal(label, recipe, each * (expected + 10), promise, rows if rows < brief.rows else None)

@@ -29,7 +29,7 @@ class CatBoost(Booster):
         features = len(brief.features)
         bins = sum(min(feature.distinct, 128) for feature in brief.features)
         return 3e-4 + brief.task.width**0.8 * (
-            rows * (5e-8 + 4e-10 * self.depth * features) + 2**self.depth * bins * 1e-8
+            rows * (8e-8 + 4e-10 * self.depth * features) + 2**self.depth * bins * 1e-8
         )
 
     def propose(self, brief: Brief) -> Iterable[Proposal]:

@@ -22,7 +22,7 @@ class ExtraTrees(Learner):
     label: ClassVar[str] = "Extra trees"
     estimator: ClassVar[str] = "ExtraTrees"
     promise: ClassVar[float] = 0.45
-    cell_seconds: ClassVar[float] = 3e-9
+    cell_seconds: ClassVar[float] = 5e-9
 
     def propose(self, brief: Brief) -> Iterable[Proposal]:
         yield replace(self, leaf_rows=max(2, brief.rows // 3000))._sized(self.label, brief, 0.12)

@@ -11,6 +11,7 @@ from tabpilot.builtin.models.linear import fit_linear
 from tabpilot.recipes.contracts import Brief, Control, Fitted, Learner, Proposal, Rows
 from tabpilot.recipes.views import dense_view, dense_width, strongest
 from tabpilot.scoring.steps import Chain, Distances, Network
+from tabpilot.scoring.steps.dense import EQUALS
 from tabpilot.scoring.steps.lookup import number_rows
 
 _MOST_FEATURES, _LEVELS, _PROCESS_STEPS = 100, 16, 15
@@ -45,7 +46,7 @@ class Kernel(Learner):
         for most in (1500, 1000, 700, 500, 350):
             centres, few = min(most, int(0.8 * rows)), min(int(0.7 * most), rows)
             seconds = _PROCESS_STEPS * few**2 * (2.5e-8 + 4e-11 * few + 8e-11 * width) + 1.2e-10 * centres**3
-            seconds += rows * centres * (3e-8 + 2e-11 * centres + 3e-9 * brief.task.width) + 0.02
+            seconds += rows * centres * (5e-8 + 2e-11 * centres + 3e-9 * brief.task.width) + 0.02
             if seconds <= share * brief.seconds:
                 break
         recipe = replace(self, centres=centres, process_rows=few)
@@ -58,7 +59,8 @@ class Kernel(Learner):
         distinct = rng.permutation(np.unique(number_rows(x), return_index=True)[1])
         few, ideal = distinct[: self.process_rows], rows.task.ideal(rows.y)
         seen = np.log(ideal[few] + 0.2 * ideal.mean()) if link == "exp" else ideal[few]
-        scales, noise = _learn_scales(x[few], seen, basis.columns, self.smoothness, control)
+        owners = np.where(basis.shapes == EQUALS, -1 - basis.columns, np.arange(x.shape[1]))
+        scales, noise = _learn_scales(x[few], seen, owners, self.smoothness, control)
 
         pool = x[distinct[:5000]] * scales
         seeds = pool[: max(1, min(self.centres, int(0.8 * len(pool))))]
@@ -79,7 +81,7 @@ class Kernel(Learner):
 def _learn_scales(
     x: np.ndarray, y: np.ndarray, owners: np.ndarray, smoothness: int, control: Control
 ) -> tuple[np.ndarray, float]:
-    """Each output's scale, shared within a feature, and the ratio of noise to signal, by the marginal likelihood."""
+    """Each output's scale, shared among a category's levels, and the ratio of noise to signal, by the marginal likelihood."""
     from scipy.linalg import lapack
     from scipy.optimize import minimize
 

@@ -44,7 +44,7 @@ def _library() -> Any:
 class LightGBM(Booster):
     leaves: int = 31
     leaf_rows: int = 20
-    row_share: float = 0.8
+    row_share: float = 1.0
     feature_share: float = 0.6
     penalty: float = 1.0
     random_splits: bool = False
@@ -56,22 +56,20 @@ class LightGBM(Booster):
         bins = self.feature_share * sum(min(feature.distinct, 255, rows // 3) for feature in brief.features)
         leaves = min(self.leaves, max(2, rows / self.leaf_rows / 1.5 / brief.task.width**0.7))
         passes = 1 + math.log2(leaves) / 2
-        search = (5e-9 if self.random_splits else 9e-9) * bins + 3e-6
-        return brief.task.width * (
-            rows * (1.6e-8 + self.row_share * passes * (2e-9 + 3.6e-10 * used)) + leaves * search
-        )
+        search = (5e-9 if self.random_splits else 9e-9) * bins + 4e-7 * used + 2e-6
+        return brief.task.width * (rows * (1e-8 + passes * (1.2e-8 + 1e-9 * used)) + leaves * search)
 
     def propose(self, brief: Brief) -> Iterable[Proposal]:
         # Problems with much to learn in many rows want larger trees.
-        leaves = int(np.clip((brief.rows * (brief.pace or 8) / 8) ** 0.42 / 2.5, 6, 127))
+        leaves = int(np.clip((brief.rows * min(brief.pace or 8, 30) / 8) ** 0.42 / 2.5, 6, 127))
         leaf_rows = int(np.clip(brief.rows**0.5 / 6, 4, 60))
         plain = replace(self, leaves=leaves, leaf_rows=leaf_rows, feature_share=0.5)
-        yield plain.sized("LightGBM", brief, 0.25 if brief.pace else 1, 1.0)
+        yield plain.sized("LightGBM", brief, 0.3 if brief.pace else 1, 1.0)
         wild = replace(plain, leaves=min(2 * leaves, 200), leaf_rows=leaf_rows // 2, random_splits=True)
         yield replace(wild, feature_share=0.7, multiplicative=False).sized(
             "LightGBM, random splits", brief, 0.2, 0.7, 1.6
         )
-        shallow = replace(plain, leaves=max(4, leaves // 4), feature_share=0.3, split_categories=False)
+        shallow = replace(plain, leaves=max(4, leaves // 4), feature_share=0.3, row_share=0.8, split_categories=False)
         yield shallow.sized("LightGBM, shallow", brief, 0.15, 0.5, 2.5)
 
     def suggest(self, trial: Any, brief: Brief) -> Proposal:
@@ -79,7 +77,7 @@ class LightGBM(Booster):
             self,
             leaves=trial.suggest_int("leaves", 4, int(np.clip(brief.rows / 40, 16, 255)), log=True),
             leaf_rows=trial.suggest_int("leaf_rows", 2, int(np.clip(brief.rows / 100, 12, 200)), log=True),
-            row_share=trial.suggest_float("row_share", 0.5, 1.0),
+            row_share=trial.suggest_categorical("row_share", [1.0, 0.75]),
             feature_share=trial.suggest_float("feature_share", 0.15, 0.9),
             penalty=trial.suggest_float("penalty", 0.01, 30, log=True),
             random_splits=trial.suggest_categorical("random_splits", [False, True]),
@@ -120,7 +118,7 @@ class LightGBM(Booster):
             "min_data_in_leaf": max(1, min(self.leaf_rows, len(rows) // 10)),
             "min_data_in_bin": 1 if len(rows) < 500 else 3,
             "bagging_fraction": self.row_share,
-            "bagging_freq": int(len(rows) > 20),
+            "bagging_freq": int(self.row_share < 1 and len(rows) > 20),
             "feature_fraction": max(self.feature_share, min(1, 3 / len(rows.features))),
             "lambda_l2": self.penalty,
             "extra_trees": self.random_splits,
@@ -130,7 +128,9 @@ class LightGBM(Booster):
             "feature_pre_filter": False,
             "seed": seed,
             "deterministic": True,
-            "force_row_wise": True,
+            "force_col_wise": True,
+            "is_enable_sparse": False,
+            "enable_bundle": False,
             "num_threads": 1,
             "verbosity": -1,
         }

@@ -5,7 +5,7 @@ tables, so a trained network is a `Curves` step and a `Network` step, and needs 
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -32,40 +32,44 @@ class MLP(Learner):
     depth: int = 4
     steps: int = 2000
     batch: int = 128
-    rate: float = 0.005
-    decay: float = 0.05
+    rate: float = 0.018
+    decay: float = 0.15
     dropout: float = 0.1
-    smoothness: float = 1.0
+    smoothness: float = 1.25
     multiplicative: bool = True
     name, stops_early = "mlp", True
 
     def propose(self, brief: Brief) -> Iterable[Proposal]:
-        yield self._sized("MLP", brief, 0.3, 0.9)
+        yield replace(self, dropout=self._most_dropout(brief) / 2)._sized("MLP", brief, 0.35, 0.9)
 
     def suggest(self, trial: Any, brief: Brief) -> Proposal:
         variant = replace(
             self,
             layers=trial.suggest_int("layers", 2, 3),
             depth=trial.suggest_categorical("depth", [4, 8]),
-            rate=trial.suggest_float("rate", 0.002, 0.012, log=True),
-            decay=trial.suggest_float("decay", 0.02, 1.0, log=True),
-            dropout=trial.suggest_float("dropout", 0.0, 0.3),
-            smoothness=trial.suggest_float("smoothness", 0.5, 2.0),
+            rate=trial.suggest_float("rate", 0.008, 0.035, log=True),
+            decay=trial.suggest_float("decay", 0.04, 0.4, log=True),
+            dropout=trial.suggest_float("dropout", 0.0, self._most_dropout(brief)),
+            smoothness=trial.suggest_float("smoothness", 0.8, 2.0),
         )
-        return variant._sized("MLP, tuned", brief, 1, 0.5)
+        return variant._sized("MLP, tuned", brief, 1, 0.5, trial.suggest_float("length", 0.5, 3, log=True))
 
-    def _sized(self, label: str, brief: Brief, share: float, promise: float) -> Proposal:
+    def _most_dropout(self, brief: Brief) -> float:
+        """Dropout jitters the size of a prediction, which a regression pays for directly."""
+        return 0.04 if brief.task.link == "identity" else 0.3
+
+    def _sized(self, label: str, brief: Brief, share: float, promise: float, length: float = 1.0) -> Proposal:
         """The widest network that can be trained for long enough, or the narrowest for as long as there is."""
         features = min(len(brief.features), _MOST_FEATURES)
         batch = 64 if brief.rows < 3_000 else 128 if brief.rows < 60_000 else 256
         epochs = float(np.clip(3 * (brief.pace or 8), 20, 120))
-        wanted = max(800, int(epochs * brief.rows / batch))
+        wanted = int(length * max(400, epochs * brief.rows / batch))
         for width in (256, 128, 64):
             weights = width * (features * self.depth + (self.layers - 1) * width + brief.task.width)
             each = 5e-5 + 1.2e-6 * features + weights * (7e-11 * batch + 5e-10) + 1e-8 * batch * features
             if wanted * each <= share * brief.seconds * (0.8 if width == 256 else 1.5):
                 break
-        steps = int(np.clip(share * brief.seconds / each, 300, wanted))
+        steps = int(np.clip(share * brief.seconds / each, 200, wanted))
         return Proposal(label, replace(self, width=width, batch=batch, steps=steps), 0.02 + 1.1 * steps * each, promise)
 
     def fit(self, rows: Rows, control: Control) -> Fitted:
@@ -127,6 +131,6 @@ class MLP(Learner):
         return np.append(knots, np.full(_KNOTS - count, np.inf)), shapes
 
 
-def _batches(rows: int, size: int, rng: np.random.Generator) -> Any:
+def _batches(rows: int, size: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
     while True:
         yield from rng.permutation(rows)[: rows - rows % size].reshape(-1, size)
