@@ -55,7 +55,13 @@ class CatBoost(Booster):
             "thread_count": 1,
             "logging_level": "Silent",
             "allow_writing_files": False,
-        } | ({"classes_count": rows.task.width} if objective == "multiclass" else {})
+        }
+        if (
+            objective == "multiclass"
+        ):  # CatBoost drops a class with no rows, so each gets one that weighs next to nothing.
+            classes = np.arange(rows.task.width)
+            y, weight = np.append(rows.y, classes), np.append(rows.weight, classes * 0 + 1e-6)
+            rows = replace(rows, x=np.vstack([rows.x, rows.x[classes * 0]]), y=y, weight=weight)
         stop = control.stop
         model = catboost.CatBoost(parameters).fit(
             catboost.Pool(rows.x, rows.y, weight=rows.weight, thread_count=1),

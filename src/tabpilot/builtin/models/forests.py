@@ -51,6 +51,7 @@ class ExtraTrees(Learner):
         forest = getattr(ensemble, self.estimator + ("Classifier" if classifies else "Regressor"))(
             min_samples_leaf=self.leaf_rows, max_features=self.feature_share, random_state=control.seed, warm_start=True
         )
+        forest.bootstrap |= bool(np.ptp(rows.weight))  # Weights count for little in small leaves unless rows are drawn.
         for trees in sorted({min(4, self.trees), self.trees // 2 + 1, self.trees}):
             forest.set_params(n_estimators=trees).fit(rows.x, rows.y, sample_weight=rows.weight)
             if control.late:

@@ -73,7 +73,7 @@ class Kernel(Learner):
         features = np.vstack([kernel.apply(part) @ whiten for part in np.array_split(x, len(x) // 2000 + 1)])
 
         # On the log-odds scale the same signal is several times larger.
-        penalty = self.penalty * noise * (1 if rows.task.link == "identity" else 0.1)
+        penalty = self.penalty * noise * (1 if rows.task.link == "identity" else 0.06)
         weights, bias = fit_linear(features, rows, link, penalty, control, np.zeros(features.shape[1]))
         return Fitted(Chain((basis, kernel, Network.linear(whiten @ weights, bias, link))))
 
@@ -81,7 +81,7 @@ class Kernel(Learner):
 def _learn_scales(
     x: np.ndarray, y: np.ndarray, owners: np.ndarray, smoothness: int, control: Control
 ) -> tuple[np.ndarray, float]:
-    """Each output's scale, shared among a category's levels, and the ratio of noise to signal, by the marginal likelihood."""
+    """A scale for each owner's outputs, and the ratio of noise to signal, by the marginal likelihood."""
     from scipy.linalg import lapack
     from scipy.optimize import minimize
 

@@ -99,7 +99,9 @@ class LightGBM(Booster):
         data = lightgbm.Dataset(rows.x, rows.y, weight=_weight(rows), categorical_feature=categories, params=parameters)
         booster = lightgbm.Booster(parameters, data)
         if control.stop:
-            booster.add_valid(data.create_valid(control.stop.x, control.stop.y, _weight(control.stop)), "stop")
+            booster.add_valid(
+                data.create_valid(control.stop.x, control.stop.y, _weight(control.stop), params=parameters), "stop"
+            )
 
         def grow(_: int) -> float | None:
             booster.update()

@@ -1,0 +1,81 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from tables import learning_rows
+
+from tabpilot.builtin import BASELINE, builtin_registry
+from tabpilot.builtin.models.readable import RuleList, SingleTree
+from tabpilot.recipes.contracts import Brief, Control
+from tabpilot.scoring.steps import Distances
+
+LEARNERS = builtin_registry().learners
+REAL = [name for name in LEARNERS if name != BASELINE]
+
+
+def fit(name, rows, **control):
+    proposal = next(iter(LEARNERS[name].propose(Brief(rows.task, len(rows), rows.features, 0.5, pace=8))))
+    return proposal.recipe.fit(rows, Control(0, **control))
+
+
+@pytest.mark.parametrize("kind", ["binary", "multiclass", "regression", "skewed"])
+@pytest.mark.parametrize("name", REAL)
+def test_each_learner_clearly_beats_the_baseline_on_new_rows(name, kind):
+    rows, stop, new = (learning_rows(kind, seed=seed) for seed in (0, 10, 20))
+    output = fit(name, rows, stop=stop).step.apply(new.x)
+    guess = LEARNERS[BASELINE].fit(rows, Control(0)).step.apply(new.x[:, :0])
+    assert output.shape == guess.shape
+    assert rows.task.losses(new.y, output).mean() < 0.8 * rows.task.losses(new.y, guess).mean()
+
+
+@pytest.mark.parametrize("name", REAL)
+def test_weights_reach_every_learner(name):
+    rows = learning_rows("regression")
+    y = np.arange(len(rows)) % 2 * 2.0 - 1
+    rows = replace(rows, y=y, weight=np.where(y > 0, 1.8, 0.2))
+    assert fit(name, rows, iterations=5).step.apply(learning_rows("regression", seed=3).x).mean() == pytest.approx(
+        0.8, abs=0.17
+    )
+
+
+@pytest.mark.parametrize("name", REAL)
+def test_a_class_that_is_absent_from_the_fold_still_has_a_column(name):
+    rows = learning_rows("multiclass")
+    output = fit(name, rows.take(np.flatnonzero(rows.y != 1)), iterations=20).step.apply(rows.x)
+    np.testing.assert_allclose(output.sum(axis=1), 1, atol=1e-4)
+    assert output.shape[1] == 3 and output[:, 1].mean() < min(output[:, 0].mean(), output[:, 2].mean())
+
+
+@pytest.mark.parametrize("name", ["lightgbm", "xgboost", "catboost", "mlp", "linear"])
+def test_the_absolute_loss_finds_the_median(name):
+    rows = learning_rows("regression", 2000)
+    rows = replace(rows, y=np.where(np.random.default_rng(0).random(2000) < 0.2, 5.0, 0.0) - 0.01)
+    assert abs(np.median(fit(name, rows, loss="absolute").step.apply(rows.x))) < 0.2
+
+
+@pytest.mark.parametrize("kind", ["binary", "regression"])
+@pytest.mark.parametrize("name", [name for name in REAL if LEARNERS[name].monotonic])
+def test_a_monotonic_learner_obeys_a_direction_that_the_data_contradict(name, kind):
+    rows = learning_rows(kind)
+    rows = replace(rows, features=(replace(rows.features[0], direction=-1), *rows.features[1:]))
+    step, sweep = fit(name, rows).step, []
+    for value in np.linspace(-4, 4, 25):
+        x = rows.x[:50].copy()
+        x[:, 0] = value
+        sweep.append(step.apply(x))
+    assert np.diff(sweep, axis=0).max() <= 1e-6
+
+
+def test_the_kernel_model_keeps_no_training_row():
+    rows = learning_rows("regression")
+    basis, kernel, _ = fit("kernel", rows.take(np.tile(np.arange(200), 3))).step.steps
+    assert Distances(kernel.centres, scales=kernel.scales).apply(basis.apply(rows.x)).min() > 1e-4
+
+
+@pytest.mark.parametrize("learner", [SingleTree(), RuleList()])
+def test_readable_models_say_what_they_do(learner):
+    rows = learning_rows("regression")
+    rows = replace(rows, y=np.where(np.isin(rows.x[:, 3], [2, 7]), 5.0, 0.0))
+    fitted = learner.fit(rows, Control(0))
+    np.testing.assert_allclose(fitted.step.apply(rows.x)[:, 0], rows.y, atol=0.05)
+    assert "If x3 is in [level 3, level 8]: y is about 5" in fitted.rules

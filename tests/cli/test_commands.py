@@ -1,0 +1,65 @@
+import io
+import json
+import subprocess
+import sys
+
+import polars as pl
+import pytest
+
+import tabpilot as tp
+from tabpilot.cli import main
+from tabpilot.data.example import loans
+
+
+@pytest.fixture
+def here(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    loans(600).write_csv("loans.csv")
+    return tmp_path
+
+
+def test_train_predict_and_evaluate(here, capsys):
+    (here / "run.toml").write_text('target = "default"\naccuracy = 9\nmodels = ["linear"]\n')
+    flags = ["--accuracy", "1", "--n-jobs", "1", "--drop-columns", "age", "--monotonic", "income=-1", "--out", "run"]
+    assert main(["train", "loans.csv", "--config", "run.toml", *flags]) == 0
+    out, err = capsys.readouterr()
+    assert "report.html" in out and "binary classification" in err and "best so far" in err and "\x1b" not in err
+    settings = tp.open_experiment("run").settings
+    assert (settings.accuracy, settings.models, settings.monotonic) == (1, ("linear",), {"income": -1})
+
+    assert main(["predict", "run", "loans.csv"]) == 0
+    assert pl.read_csv(io.StringIO(capsys.readouterr().out)).equals(tp.load("run").predict("loans.csv"))
+    assert main(["evaluate", "run/model.tabpilot", "loans.csv", "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["metrics"]["auc"] > 0.7
+    assert main(["save", "run", "1", "--out", "one.tabpilot"]) == 0 and tp.load("one.tabpilot").columns
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["train", "loans.csv", "--target", "defalt"], "Did you mean 'default'?"),
+        (["train", "loans.csv", "--target", "default", "--time-limt", "5"], "Did you mean '--time-limit'?"),
+        (["train", "absent.csv", "--target", "default"], "absent.csv"),
+        (["train", "loans.csv"], "Name the column to predict"),
+        (["predict", "loans.csv", "loans.csv"], "not a tabpilot file"),
+        (["predict", "model", "loans.csv", "--out", "loans.csv"], "overwrite"),
+    ],
+)
+def test_a_mistake_exits_with_status_2_and_a_message(here, capsys, arguments, message):
+    assert main(arguments) == 2
+    out, err = capsys.readouterr()
+    assert message in err and not out
+
+
+def test_the_demo_says_where_its_report_is(here, capsys):
+    assert main(["demo", "--time-limit", "3"]) == 0
+    (report,) = here.glob("tabpilot-runs/*/report.html")
+    assert str(report) in capsys.readouterr().out
+
+
+def test_help_imports_nothing_heavy():
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "tabpilot", "--help"], capture_output=True, text=True
+    )
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "tabpilot.cli" in imported and not imported & {"numpy", "polars", "numba"}

@@ -1,0 +1,34 @@
+import os
+import time
+
+import numpy as np
+import pytest
+
+from tabpilot.search.workers import OUT_OF_TIME, CallFailed, Workers
+
+
+@pytest.fixture(scope="module")
+def workers():
+    with Workers(1) as pool:
+        yield pool
+
+
+def test_a_shared_value_arrives_whole(workers, tmp_path):
+    shared = workers.share({"a": np.arange(5.0), "b": np.ones((3, 2), order="F")}, tmp_path / "value")
+    assert workers.submit(lambda value: value["a"].sum() + value["b"].sum(), shared).result() == 16
+
+
+@pytest.mark.parametrize(
+    ("call", "limits", "message"),
+    [
+        (lambda: 1 / 0, {}, "ZeroDivisionError"),
+        (lambda: os._exit(3), {}, "died with status 3"),
+        (lambda: time.sleep(60), {"timeout": 1}, "hang"),
+        (lambda: None, {"deadline": 1}, OUT_OF_TIME),
+    ],
+)
+def test_a_call_that_goes_wrong_costs_only_itself(workers, call, limits, message):
+    workers.submit(int).result()
+    with pytest.raises(CallFailed, match=message):
+        workers.submit(call, **limits).result()
+    assert workers.submit(lambda: print("noise") or 7).result() == 7
