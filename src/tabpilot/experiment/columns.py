@@ -49,7 +49,8 @@ def informative(data: Dataset, features: tuple[Feature, ...], findings: list[Fin
         findings.append(Finding("constant-column", unused, message, "note"))
     if not kept:
         raise TabpilotError("Every input column is constant or an identifier, so there is nothing to learn from.")
-    return sorted(kept.values(), key=features.index)
+    chosen = set(kept.values())
+    return [feature for feature in features if feature in chosen]
 
 
 def with_directions(
@@ -59,12 +60,14 @@ def with_directions(
     if target.task.width > 1:
         return features
 
+    places = {feature: place for place, feature in enumerate(slots)}
+
     def ranks(values: np.ndarray) -> np.ndarray:
         ordered = np.sort(values)
         return np.searchsorted(ordered, values) + np.searchsorted(ordered, values, "right")
 
     def directed(feature: Feature) -> Feature:
-        values = data.block[rows, slots.index(feature)]
+        values = data.block[rows, places[feature]]
         known = ~np.isnan(values)
         if feature.direction or feature.kind != "number" or known.sum() < 20:
             return feature

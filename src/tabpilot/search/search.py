@@ -186,15 +186,17 @@ class Search:
 
     def _affordable(self, proposals: Iterable[Proposal]) -> Iterator[Candidate]:
         for proposal in proposals:
-            name = proposal.recipe.name
+            name, candidate = proposal.recipe.name, self._candidate(proposal)
             untried = name not in self._tried
             # The less a recipe promises, the more time must be left before its imports are worth waiting for.
-            cost = proposal.seconds * self.runner.fits(name) + untried * 2 * proposal.recipe.start_up / proposal.promise
+            cost = (
+                candidate.seconds * self.runner.fits(name) + untried * 2 * proposal.recipe.start_up / proposal.promise
+            )
             # A learner that the user singled out gets one trial, whatever it costs.
             owed = untried and (self.settings.models or self.settings.interpretability >= 7)
             if owed or cost <= 1.1 * self.runner.left(name):
                 self._tried.add(name)
-                yield self._candidate(proposal)
+                yield candidate
 
     def _proposals(self, brief: Brief) -> list[Proposal]:
         return sorted((p for learner in self.learners for p in learner.propose(brief)), key=lambda p: -p.promise)
@@ -205,12 +207,13 @@ class Search:
 
     def _candidate(self, proposal: Proposal) -> Candidate:
         number, recipe = self.runner.started, proposal.recipe
+        handling = 0.01 + len(self.features) * (4e-5 + 6e-9 * len(self.problem.y))
         return Candidate(
             proposal.label,
             recipe.name,
             recipe.options,
-            self._brief(0).features,
-            proposal.seconds,
+            tuple(self.features),
+            proposal.seconds + handling,
             proposal.rows,
             seed=(self.settings.seed + 104_729 * number) % 2**31,
         )

@@ -26,8 +26,8 @@ class Linear(Learner):
     name, interpretability, monotonic = "linear", 10, True
 
     def propose(self, brief: Brief) -> Iterable[Proposal]:
-        yield replace(self, ramps=6)._sized("Additive", brief, 0.08, 0.6)
-        yield replace(self, penalty=0.3)._sized("Linear", brief, 0.04, 0.4)
+        yield replace(self, ramps=6)._sized("Additive", brief, 0.05, 0.85)
+        yield replace(self, penalty=0.3)._sized("Linear", brief, 0.03, 0.82)
 
     def suggest(self, trial: Any, brief: Brief) -> Proposal:
         variant = replace(

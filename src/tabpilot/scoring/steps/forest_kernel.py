@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 BLOCK = 512
 MOST_SPLITS = 255
-_MISSING_LEFT, _CATEGORY = 1, 2
+_CATEGORY = 2
 
 
 def _starts(counts: np.ndarray) -> np.ndarray:
@@ -26,23 +26,29 @@ def _starts(counts: np.ndarray) -> np.ndarray:
 
 
 class Walker:
-    """Steps all the `chosen` trees down one level at a time, so that their memory loads overlap."""
+    """Steps all the `chosen` trees down one level at a time, with no branch, so that their memory loads overlap.
+
+    A node is four words: its slot, its threshold or the place of its set, and its two children. Each feature has
+    three slots, filled once for each row: a number whose blanks go right, one whose blanks go left, and a category.
+    """
 
     def __init__(self, forest: "Forest", chosen: np.ndarray) -> None:
         first_split, first_leaf = _starts(forest.sizes), _starts(forest.sizes + 1)
         tree = np.repeat(np.arange(len(forest.sizes)), forest.sizes)[:, None]
-        is_category = forest.category_set >= 0
-        self.nodes = np.empty((len(tree), 4), np.int32)  # Feature and flags; threshold or set; left; right.
-        self.nodes[:, 0] = forest.feature.astype(np.int32) * 4 + forest.missing_left + _CATEGORY * is_category
-        self.nodes[:, 1] = np.where(is_category, forest.category_set, forest.threshold.view(np.int32))
-        self.nodes[:, 2:] = forest.children + np.where(forest.children < 0, -first_leaf[tree], first_split[tree])
-        self.thresholds = self.nodes.view(np.float32)
+        is_category, self.levels = forest.category_set >= 0, forest.members.shape[1]
+        thresholds = np.minimum(forest.threshold, np.finfo(np.float32).max).view(np.int32)
+        nodes = np.empty((len(tree), 4), np.int32)
+        nodes[:, 0] = 4 * forest.feature + np.where(is_category, _CATEGORY, forest.missing_left)
+        nodes[:, 1] = np.where(is_category, 1 + forest.category_set * (self.levels + 1), thresholds)
+        nodes[:, 2:] = forest.children + np.where(forest.children < 0, -first_leaf[tree], first_split[tree])
+        self.nodes = nodes.ravel()
+        self.goes_right = np.append(False, ~np.pad(forest.members, ((0, 0), (0, 1)))).view(np.uint8)
         self.roots = np.where(forest.sizes > 0, first_split, ~first_leaf)[chosen].astype(np.int32)
-        self.outputs = np.repeat(forest.outputs, forest.sizes + 1).astype(np.int32)
-        self.members, self.leaves = forest.members, forest.leaves
+        self.outputs = np.repeat(forest.outputs, forest.sizes + 1).astype(np.uint32)
+        self.leaves = forest.leaves
 
     def add_leaves(self, x: np.ndarray, margin: np.ndarray) -> None:
-        _walk(x, self.roots, self.nodes, self.thresholds, self.members, self.leaves, self.outputs, margin)
+        _walk(x, self.roots, self.nodes, self.goes_right, self.levels, self.leaves, self.outputs, margin)
 
 
 @kernel
@@ -50,36 +56,42 @@ def _walk(
     x: np.ndarray,
     roots: np.ndarray,
     nodes: np.ndarray,
-    thresholds: np.ndarray,
-    members: np.ndarray,
+    goes_right: np.ndarray,
+    levels: int,
     leaves: np.ndarray,
     outputs: np.ndarray,
     margin: np.ndarray,
 ) -> None:
-    at, reached = np.empty(len(roots) + 1, np.int32), np.empty(len(roots) + 1, np.int32)
+    # Unsigned indices spare numba's test for negative ones, which would bring the branches back.
+    one, thresholds = np.uint64(1), nodes.view(np.float32)
+    values, codes = np.empty(4 * len(x), np.float32), np.empty(4 * len(x), np.uint32)
+    at, below = np.empty(len(roots) + 1, np.int32), np.empty(len(roots) + 1, np.int32)
+    reached = np.empty(len(roots) + 1, np.int32)
     for row in range(x.shape[1]):
-        walking = done = 0
-        for root in roots:
-            at[walking], reached[done] = root, ~root
-            walking += root >= 0
-            done += root < 0
+        for feature in range(len(x)):
+            value, slot = x[feature, row], 4 * feature
+            values[slot] = value if value == value else np.inf
+            values[slot + 1], values[slot + _CATEGORY] = value, np.nan  # NaN is greater than nothing, so goes left.
+            codes[slot] = codes[slot + 1] = 0
+            codes[slot + _CATEGORY] = int(value) if 0 <= value < levels else levels
+        for i in range(len(roots)):
+            below[i] = roots[i]
+        walking, done = len(roots), np.uint64(0)
         while walking:
-            still = 0
+            still = np.uint64(0)
             for i in range(walking):
-                node = np.uint32(at[i])
-                flags = nodes[node, 0]
-                value = x[np.uint32(flags >> 2), row]
-                if flags & _CATEGORY:
-                    right = not (0 <= value < members.shape[1] and members[nodes[node, 1], int(value)])
-                else:
-                    right = (value > thresholds[node, 1]) | ((value != value) & (flags & _MISSING_LEFT == 0))
-                child = nodes[node, np.uint32(2 + right)]
-                at[np.uint32(still)], reached[np.uint32(done)] = child, ~child
-                still += child >= 0
-                done += child < 0
-            walking = still
+                is_leaf = np.uint64(np.uint32(below[i]) >> np.uint32(31))
+                at[still] = reached[done] = below[i]
+                still, done = still + one - is_leaf, done + is_leaf
+            walking = int(np.int64(still))
+            for i in range(walking):
+                node = np.uint64(np.uint32(at[i])) * np.uint64(4)
+                place = np.uint32(nodes[node])
+                in_set = np.uint32(nodes[node + one] * ((place >> 1) & 1)) + codes[place]
+                right = np.uint64(values[place] > thresholds[node + one]) | np.uint64(goes_right[in_set])
+                below[i] = nodes[node + one + one + right]
         for i in range(done):
-            leaf = np.uint32(reached[i])
+            leaf = np.uint32(~reached[i])
             for k in range(leaves.shape[1]):
                 margin[np.uint32(outputs[leaf] + k), row] += leaves[leaf, k]
 
