@@ -35,7 +35,8 @@ class _Auto(BaseEstimator):
     def __init__(self, **settings: Any) -> None:
         for name in settings.keys() - _DEFAULTS.keys():
             raise unknown("setting", name, _DEFAULTS)
-        vars(self).update(_DEFAULTS | settings)
+        for name, value in (_DEFAULTS | settings).items():
+            setattr(self, name, value)
 
     # scikit-learn finds the parameters in the signature, and the settings are declared only once.
     __init__.__signature__ = inspect.Signature(  # type: ignore[attr-defined]

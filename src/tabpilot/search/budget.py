@@ -32,7 +32,8 @@ class Budget:
 
     def left(self, owed: float = 0.0, recipe: str | None = None) -> float:
         """What can still be started, when trials under way need `owed` more real core-seconds."""
-        return min(self.work, ((self.deadline - time.time()) * self.workers - owed) / self.slowness(recipe))
+        by_clock = ((self.deadline - time.time()) * self.workers - owed) / self.slowness(recipe)
+        return max(0.0, min(self.work, by_clock))
 
     def spend(self, work: float) -> None:
         self.work -= work

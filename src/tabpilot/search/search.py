@@ -96,8 +96,8 @@ class Search:
             left = self.runner.left()
             # When every row is audited, only evidence that no one fold could supply will do. Where features have
             # just paid well, weaker evidence is worth a try.
-            bar = 4.0 if self.problem.scheme.rotates else 2.2 if evidence > 5 else 3.5
-            new = self.engineer.screen(self.features, model, 0.05 * left, int(np.clip(3 * left**0.5, 6, 20)), bar)
+            bar = 4.0 if self.problem.scheme.rotates else 1.2 if evidence > 5 else 3.5
+            new = self.engineer.screen(self.features, model, 0.05 * left, int(np.clip(3 * left**0.5, 6, 24)), bar)
             useful = self._useful(model)
             self.features = [*useful, *new]
             if not new or self.runner.left() < 8 * model.work:

@@ -70,7 +70,8 @@ class Backprop:
 
         self.steps += 1
         unbiased = rate * math.sqrt(1 - 0.98**self.steps) / (1 - 0.9**self.steps)
-        _update(*self.state, *np.float32([unbiased, 1 - rate * decay, 1 / min(self.steps, max(memory, 1))]))
+        forget = 1 / min(self.steps, max(memory, 1))
+        _update(*self.state, np.float32(unbiased), np.float32(1 - rate * decay), np.float32(forget))
 
     def averaged(self) -> tuple[np.ndarray, Network]:
         """The embedding table and the layers, from the moving average."""

@@ -21,7 +21,7 @@ class ExtraTrees(Learner):
     name, start_up = "extra_trees", 1.3
     label: ClassVar[str] = "Extra trees"
     estimator: ClassVar[str] = "ExtraTrees"
-    promise: ClassVar[float] = 0.45
+    promise: ClassVar[float] = 0.6
     cell_seconds: ClassVar[float] = 5e-9
 
     def propose(self, brief: Brief) -> Iterable[Proposal]:

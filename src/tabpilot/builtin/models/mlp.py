@@ -20,7 +20,7 @@ from tabpilot.scoring.steps.base import by_feature
 from tabpilot.scoring.steps.dense import locate
 from tabpilot.tasks.base import invert_link
 
-_KNOTS, _MOST_FEATURES, _CHECKS, _PATIENCE = 40, 150, 24, 6
+_MOST_FEATURES, _CHECKS, _PATIENCE = 150, 24, 6
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,7 @@ class MLP(Learner):
     width: int = 128
     layers: int = 2
     depth: int = 4
+    knots: int = 40
     steps: int = 2000
     batch: int = 128
     rate: float = 0.018
@@ -40,7 +41,10 @@ class MLP(Learner):
     name, stops_early = "mlp", True
 
     def propose(self, brief: Brief) -> Iterable[Proposal]:
-        yield replace(self, dropout=self._most_dropout(brief) / 2)._sized("MLP", brief, 0.35, 0.9)
+        plain = replace(self, dropout=self._most_dropout(brief) / 2)
+        yield plain._sized("MLP", brief, 0.35, 0.9)
+        if self._rewards_detail(brief):
+            yield replace(plain, knots=160, smoothness=0.6)._sized("MLP, fine", brief, 0.45, 0.55)
 
     def suggest(self, trial: Any, brief: Brief) -> Proposal:
         variant = replace(
@@ -50,9 +54,13 @@ class MLP(Learner):
             rate=trial.suggest_float("rate", 0.008, 0.035, log=True),
             decay=trial.suggest_float("decay", 0.04, 0.4, log=True),
             dropout=trial.suggest_float("dropout", 0.0, self._most_dropout(brief)),
-            smoothness=trial.suggest_float("smoothness", 0.8, 2.0),
+            smoothness=trial.suggest_float("smoothness", 0.5 if self._rewards_detail(brief) else 0.9, 2.0),
+            knots=trial.suggest_categorical("knots", [40, 160]) if self._rewards_detail(brief) else 40,
         )
         return variant._sized("MLP, tuned", brief, 1, 0.5, trial.suggest_float("length", 0.5, 3, log=True))
+
+    def _rewards_detail(self, brief: Brief) -> bool:
+        return (brief.pace or 0) > 25 and brief.rows > 5_000
 
     def _most_dropout(self, brief: Brief) -> float:
         """Dropout jitters the size of a prediction, which a regression pays for directly."""
@@ -66,7 +74,7 @@ class MLP(Learner):
         wanted = int(length * max(400, epochs * brief.rows / batch))
         for width in (256, 128, 64):
             weights = width * (features * self.depth + (self.layers - 1) * width + brief.task.width)
-            each = 5e-5 + 1.2e-6 * features + weights * (7e-11 * batch + 5e-10) + 1e-8 * batch * features
+            each = 5e-5 + 5e-10 * self.knots**2 * features + weights * (7e-11 * batch + 5e-10) + 1e-8 * batch * features
             if wanted * each <= share * brief.seconds * (0.8 if width == 256 else 1.5):
                 break
         steps = int(np.clip(share * brief.seconds / each, 200, wanted))
@@ -113,22 +121,22 @@ class MLP(Learner):
     def _embedding(self, feature: Feature, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """A feature's knots, and the shapes over them that its table is a weighted sum of. The last row is missing."""
         if feature.kind == "category":
-            return np.arange(_KNOTS), np.eye(_KNOTS + 1)
+            return np.arange(self.knots), np.eye(self.knots + 1)
         known = values[~np.isnan(values)].astype(float) if not np.isnan(values).all() else np.zeros(1)
         knots = np.unique(known)
-        if len(knots) > _KNOTS:
+        if len(knots) > self.knots:
             ends = [0, 0.002, 0.008, 0.992, 0.998, 1]
-            levels = np.append(ends, np.linspace(0.02, 0.98, _KNOTS - len(ends)))
+            levels = np.append(ends, np.linspace(0.02, 0.98, self.knots - len(ends)))
             knots = np.unique(np.quantile(known, levels, method="nearest"))
         count = len(knots)
-        shapes = np.zeros((_KNOTS + 1, _KNOTS + 1))
+        shapes = np.zeros((self.knots + 1, self.knots + 1))
         z = (knots - known.mean()) / (known.std() or 1)
         shapes[:count, 0] = 1.5 * z / np.sqrt(1 + z * z / 25)
         frequency = np.arange(1, count)
         shapes[:count, 1:count] = np.cos(np.pi * np.outer(np.arange(count) + 0.5, frequency) / count)
         shapes[:, 1:count] *= 0.7 * frequency**-self.smoothness
         shapes[-1, -1] = 1
-        return np.append(knots, np.full(_KNOTS - count, np.inf)), shapes
+        return np.append(knots, np.full(self.knots - count, np.inf)), shapes
 
 
 def _batches(rows: int, size: int, rng: np.random.Generator) -> Iterator[np.ndarray]:

@@ -157,7 +157,7 @@ class RuleList(SingleTree):
 
     def fit(self, rows: Rows, control: Control) -> Fitted:
         prior = np.average(rows.task.ideal(rows.y), axis=0, weights=rows.weight)
-        rules, rest = [], rows
+        rules, rest = list[tuple[list[Condition], np.ndarray]](), rows
         while len(rules) < self.leaves - 1:
             root, leaf = grow(rest, control.seed, prior, max_depth=2, min_samples_leaf=_smallest_leaf(rows))
             if isinstance(root, np.ndarray):

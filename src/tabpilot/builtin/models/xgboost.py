@@ -71,12 +71,12 @@ class XGBoost(Booster):
             "seed": control.seed,
             "nthread": 1,
         } | ({"num_class": rows.task.width} if objective == "multiclass" else {})
-        data, stop = matrix(rows), control.stop and matrix(control.stop)
-        booster = xgboost.Booster(parameters, [data, stop] if control.stop else [data])
+        data, *stop = (matrix(part) for part in (rows, control.stop) if part)
+        booster = xgboost.Booster(parameters, [data, *stop])
 
         def grow(done: int) -> float | None:
             booster.update(data, done)
-            return float(booster.eval(stop).rpartition(":")[2]) if control.stop else None
+            return float(booster.eval(stop[0]).rpartition(":")[2]) if stop else None
 
         best, done = self.boost(grow, control)
         return self.fitted(forest_from_booster(booster[:best], base[0], link), best, done)
