@@ -8,6 +8,7 @@ import numpy as np
 
 from tabpilot.errors import TabpilotError, listed, unknown
 from tabpilot.metrics import classification as c
+from tabpilot.metrics.ranking import mid_ranks
 
 Formula = Callable[[np.ndarray, np.ndarray, np.ndarray], float]
 Loss = Literal["squared", "absolute", "relative", "log"]
@@ -70,7 +71,20 @@ _msle = _mean_of(lambda y, p: (np.log1p(y) - np.log1p(np.maximum(p, 0))) ** 2)
 
 
 def _r2(y: np.ndarray, p: np.ndarray, w: np.ndarray) -> float:
-    return 1 - _mse(y, p, w) / _mse(y, np.full((len(y), 1), y @ w / w.sum()), w)
+    return 1 - _mse(y, p, w) / _mse(y, np.full((len(y), 1), y @ w / w.sum()), w) if np.ptp(y) else np.nan
+
+
+def _symmetric_errors(y: np.ndarray, p: np.ndarray) -> np.ndarray:
+    size = abs(y) + abs(p)
+    return 2 * abs(y - p) / np.where(size > 0, size, 1)
+
+
+def _gini(y: np.ndarray, p: np.ndarray, w: np.ndarray) -> float:
+    """The normalised Gini coefficient, which for two classes is 2 AUC - 1."""
+    if y.dtype.kind != "f":
+        return 2 * c.auc(y, p, w) - 1
+    excess = w * (y - y @ w / w.sum())
+    return (excess @ mid_ranks(p[:, 0], w)) / (excess @ mid_ranks(y, w)) if np.ptp(y) else np.nan
 
 
 def _f_score(name: str, beta: float, meaning: str) -> Metric:
@@ -86,7 +100,12 @@ METRICS = {
     for metric in [
         Metric("auc", "The chance that a positive row ranks above a negative one.", CLASSES, True, c.auc),
         Metric(
-            "gini", "AUC stretched so that chance is 0.", BINARY, True, lambda *a: 2 * c.auc(*a) - 1, bounds=(-1, 1)
+            "gini",
+            "How well the rows are ranked: 0 by chance, 1 at best.",
+            BINARY + REGRESSION,
+            True,
+            _gini,
+            bounds=(-1, 1),
         ),
         Metric("aucpr", "The average precision at each positive row.", BINARY, True, c.average_precision),
         Metric("ks", "The widest gap between the two classes' score distributions.", BINARY, True, c.ks),
@@ -99,12 +118,28 @@ METRICS = {
             bounds=(0, np.inf),
         ),
         Metric(
+            "brier",
+            "The mean squared error of the probabilities.",
+            CLASSES,
+            False,
+            lambda y, p, w: c.brier_losses(y, p) @ w / w.sum(),
+            bounds=(0, np.inf),
+        ),
+        Metric(
             "accuracy",
             "The share of rows labelled correctly.",
             CLASSES,
             True,
             lambda y, p, w: (c.decide(p) == y) @ w / w.sum(),
             c.Counts.accuracy,
+        ),
+        Metric(
+            "balanced_accuracy",
+            "The mean over the classes of the share of their rows labelled correctly.",
+            CLASSES,
+            True,
+            lambda *a: c.mean_recall(c.confusion(*a)),
+            c.Counts.balanced_accuracy,
         ),
         _f_score("f1", 1, "Precision and recall in equal parts."),
         _f_score("f05", 0.5, "Like F1, favouring precision."),
@@ -125,9 +160,16 @@ METRICS = {
         _size_of_error(
             "mape", "The mean error as a share of the value.", _mean_of(lambda y, p: abs(1 - p / y)), "relative"
         ),
+        _size_of_error(
+            "smape",
+            "The mean error as a share of the mean size of value and prediction.",
+            _mean_of(_symmetric_errors),
+            "absolute",
+        ),
         Metric("r2", "The share of the variance that is explained.", REGRESSION, True, _r2, bounds=(-np.inf, 1)),
     ]
 }
+_ALIASES = {"macroauc": "auc", "macrof1": "f1", "f0.5": "f05", "log_loss": "logloss"}
 
 
 def metrics_for(task: str) -> list[Metric]:
@@ -135,7 +177,8 @@ def metrics_for(task: str) -> list[Metric]:
 
 
 def find_metric(name: Any, task: str) -> Metric:
-    metric = METRICS.get(str(name).strip().lower())
+    spelling = str(name).strip().lower()
+    metric = METRICS.get(_ALIASES.get(spelling, spelling))
     if metric is None:
         raise unknown("metric", name, METRICS)
     if task not in metric.tasks:

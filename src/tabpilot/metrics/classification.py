@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tabpilot.metrics.ranking import area, precision_area, running_counts, widest_gap
+
 Threshold = float | np.ndarray
 
 
@@ -16,6 +18,11 @@ class Counts:
     fp: np.ndarray
     fn: np.ndarray
     tn: np.ndarray
+
+    @classmethod
+    def along(cls, tp: np.ndarray, fp: np.ndarray) -> "Counts":
+        """From running counts that end at the totals."""
+        return cls(tp, fp, tp[-1] - tp, fp[-1] - fp)
 
     def accuracy(self) -> np.ndarray:
         return (self.tp + self.tn) / (self.tp + self.fp + self.fn + self.tn)
@@ -29,6 +36,9 @@ class Counts:
     def specificity(self) -> np.ndarray:
         return self.tn / (self.tn + self.fp)
 
+    def balanced_accuracy(self) -> np.ndarray:
+        return (self.recall() + self.specificity()) / 2
+
     def f_score(self, beta: float) -> np.ndarray:
         return (1 + beta**2) * self.tp / ((1 + beta**2) * self.tp + beta**2 * self.fn + self.fp)
 
@@ -39,12 +49,8 @@ class Counts:
 
 def sweep(y: np.ndarray, score: np.ndarray, w: np.ndarray) -> tuple[np.ndarray, Counts]:
     """Each distinct score from the top down, with the counts when rows at or above it are called positive."""
-    order = np.argsort(-score)
-    score, w = score[order], w[order]
-    ends = np.flatnonzero(np.append(score[1:] != score[:-1], True))
-    positive = w * (y[order] == 1)
-    tp, fp = np.cumsum(positive)[ends], np.cumsum(w - positive)[ends]
-    return score[ends], Counts(tp, fp, tp[-1] - tp, fp[-1] - fp)
+    scores, tp, fp = running_counts(y == 1, score, w)
+    return scores, Counts.along(tp, fp)
 
 
 def best_threshold(y: np.ndarray, p: np.ndarray, w: np.ndarray, merit: Callable[[Counts], np.ndarray]) -> float:
@@ -78,24 +84,34 @@ def multiclass_mcc(matrix: np.ndarray) -> float:
     return (matrix.trace() * total - actual @ predicted) / np.sqrt(spread) if spread > 0 else 0.0
 
 
+def mean_recall(matrix: np.ndarray) -> float:
+    actual = matrix.sum(axis=1)
+    return (matrix.diagonal()[actual > 0] / actual[actual > 0]).mean()
+
+
 def auc(y: np.ndarray, p: np.ndarray, w: np.ndarray) -> float:
     """With several classes, the mean over those present of each against the rest."""
     if p.shape[1] > 1:
-        return float(np.mean([auc(y == k, p[:, [k]], w) for k in np.unique(y)]))
-    _, counts = sweep(y, p[:, 0], w)
-    return np.trapezoid(np.append(0, counts.tp), np.append(0, counts.fp)) / (counts.tp[-1] * counts.fp[-1])
+        return float(np.mean([auc(y == k, p[:, k : k + 1], w) for k in np.flatnonzero(np.bincount(y, w))]))
+    return area(*running_counts(y == 1, p[:, 0], w)[1:])
 
 
 def average_precision(y: np.ndarray, p: np.ndarray, w: np.ndarray) -> float:
-    _, counts = sweep(y, p[:, 0], w)
-    return np.diff(counts.recall(), prepend=0) @ np.nan_to_num(counts.precision())
+    return precision_area(*running_counts(y == 1, p[:, 0], w)[1:])
 
 
 def ks(y: np.ndarray, p: np.ndarray, w: np.ndarray) -> float:
-    _, counts = sweep(y, p[:, 0], w)
-    return np.abs(counts.recall() + counts.specificity() - 1).max()
+    return widest_gap(*running_counts(y == 1, p[:, 0], w)[1:])
+
+
+def brier_losses(y: np.ndarray, p: np.ndarray) -> np.ndarray:
+    """With several classes the squared errors of all their probabilities are added, so the worst is 2."""
+    if p.shape[1] == 1:
+        return (p[:, 0] - y) ** 2
+    return np.einsum("ij,ij->i", p, p) - 2 * p[np.arange(len(y)), y] + 1
 
 
 def log_losses(y: np.ndarray, p: np.ndarray) -> np.ndarray:
-    given = np.where(y == 1, p[:, 0], 1 - p[:, 0]) if p.shape[1] == 1 else p[np.arange(len(y)), y]
-    return -np.log(np.maximum(given, 1e-15))
+    given = np.abs(p[:, 0] - (y != 1)) if p.shape[1] == 1 else p[np.arange(len(y)), y]
+    np.log(np.maximum(given, 1e-15, out=given), out=given)
+    return np.negative(given, out=given)

@@ -8,6 +8,7 @@ import numpy as np
 from tabpilot.archive import Stored
 from tabpilot.metrics.catalogue import Metric
 from tabpilot.metrics.classification import Threshold
+from tabpilot.metrics.intervals import resampled_weights, student_reach, units_of
 
 
 @dataclass(frozen=True)
@@ -45,16 +46,14 @@ def estimate(
 
     The interval is the value give or take its bootstrap error times `widen`, resampling whole `groups`.
     """
-    units = np.unique(groups, return_inverse=True)[1] if groups is not None else np.arange(len(y))
-    rng = np.random.default_rng(0)
-    count = int(units.max()) + 1
+    units = units_of(groups, len(y))
     constant = np.broadcast_to(guess, p.shape)
-    draws = []
-    for _ in range(int(np.clip(1_000_000 // p.size, 30, 200))):
-        resampled = w * np.bincount(rng.integers(count, size=count), minlength=count)[units]
-        draws.append((metric(y, p, resampled, threshold), metric(y, constant, resampled)))
+    draws = [
+        (metric(y, p, resampled, threshold), metric(y, constant, resampled))
+        for resampled in resampled_weights(w, units, int(np.clip(1_000_000 // p.size, 30, 200)))
+    ]
     values = np.array([draw for draw in draws if np.isfinite(draw).all()] or [(np.nan, np.nan)])
-    reach = widen * (1.96 + 2.5 / min(count, len(values)))  # Student's t, near enough.
+    reach = widen * student_reach(min(int(units.max()) + 1, len(values)))
     value, baseline = metric(y, p, w, threshold), metric(y, constant, w)
     low, high = np.clip(value + reach * values[:, 0].std() * np.array([-1, 1]), *metric.bounds)
     better = metric.error(baseline) - metric.error(value) > reach * (values[:, 0] - values[:, 1]).std() + 1e-12
