@@ -16,6 +16,7 @@ from tabpilot.errors import TabpilotError
 from tabpilot.findings import Finding, warn
 from tabpilot.metrics.score import Score
 from tabpilot.scoring.graph import Graph
+from tabpilot.scoring.sketches import Sketches
 from tabpilot.scoring.steps import Block
 from tabpilot.tasks.base import Task
 from tabpilot.tasks.classification import Classification
@@ -39,6 +40,7 @@ class Model(Stored):
     """Scores new rows. The graph's outputs are those of the `heads`, end to end.
 
     `about` holds the model's id, when and from what it was made, and which values from the data it keeps.
+    `roles` names the weight, group and time columns of training, and `costs` are its costs of errors, for evaluation.
     """
 
     schema: Schema
@@ -47,6 +49,9 @@ class Model(Stored):
     tags: Tags | None = None
     label_types: dict[str, str] = field(default_factory=dict)
     about: dict[str, Any] = field(default_factory=dict)
+    roles: dict[str, str] = field(default_factory=dict)
+    costs: dict[str, float] = field(default_factory=dict)
+    sketches: Sketches | None = None
 
     @property
     def id(self) -> str:
