@@ -2,34 +2,44 @@
 
 import timeit
 import warnings
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import numpy as np
 import polars as pl
 
-from tabpilot.analysis.evaluation import evaluate, evaluate_head
+from tabpilot.analysis.drift import measure_drift
+from tabpilot.analysis.evaluate import evaluate
+from tabpilot.analysis.evaluation import Evaluation, evaluate_together
 from tabpilot.analysis.importance import column_importance
+from tabpilot.analysis.predictors import head_rows
+from tabpilot.errors import TabpilotError
+from tabpilot.experiment.dataset import Dataset
 from tabpilot.experiment.folder import write_record
 from tabpilot.experiment.results import Experiment
 from tabpilot.experiment.study import Study
-from tabpilot.metrics.catalogue import METRICS
-from tabpilot.report.charts import evaluation_charts, importance_chart
+from tabpilot.findings import Finding
 from tabpilot.report.pages import write_page
-from tabpilot.scoring.model import MODEL_FILE
+from tabpilot.scoring.model import MODEL_FILE, Model
+from tabpilot.scoring.sketches import Sketches, some_rows
+
+_EFFORT = (30, 8_000)
+"""A light bootstrap, since the report is written inside the time limit."""
+_SLICED_COLUMNS = 10
 
 
 def finish_experiment(
     experiment: Experiment, study: Study, audited: list[np.ndarray], test: pl.DataFrame | None
 ) -> None:
     """`audited` holds each target's predictions for the audit rows."""
-    model, record, data, rows = experiment.model, experiment.record, study.data, study.scheme.audit
-    tested = None if test is None else evaluate(model, test, weight_column=study.settings.weight_column)
-    if tested:
-        record["test_metrics"] = tested.metrics
-        record["findings"] += [asdict(finding) for finding in tested.findings]
+    model, record, data = experiment.model, experiment.record, study.data
+    tested = None
+    if test is not None:
+        tested, findings = _test(model, data, test)
+        record["test_metrics"] = tested and tested.metrics
+        record["findings"] += [asdict(finding) for finding in findings]
 
-    sample = data.parsed[np.random.default_rng(0).permutation(data.training)[:1000]]
-    seconds = 0.1 + 0.005 * min(study.settings.time_limit or 60, 200)
+    sample = data.parsed[np.random.default_rng(0).permutation(some_rows(data.training, 1000))]
+    seconds = min(0.05 + 0.005 * (study.settings.time_limit or 10), 1)
     importance = column_importance(model, model.schema.encode(sample), seconds)
     row = sample.row(0, named=True)
     with warnings.catch_warnings(action="ignore"):
@@ -38,17 +48,51 @@ def finish_experiment(
     record["model_bytes"] = (experiment.folder / MODEL_FILE).stat().st_size
     write_record(experiment.folder, record)
 
-    sections = []
-    for head, target, p in zip(model.heads, data.targets, audited, strict=True):
-        evaluation = evaluate_head(head, target.y[rows], p, data.weight[rows], [])
-        sections.append({"head": head, "evaluation": evaluation, "charts": evaluation_charts(evaluation)})
+    audit = _audit(model, study, audited, importance["column"].head(_SLICED_COLUMNS).to_list())
     write_page(
         experiment.report,
         "experiment.html",
         experiment=experiment,
         record=record,
-        sections=sections,
-        tested=tested,
-        importance=importance_chart(importance),
-        meanings={name: metric.meaning for name, metric in METRICS.items()},
+        audit=_light(audit),
+        places=data.positions[study.scheme.audit],
+        tested=tested and _light(tested),
+        importance=importance,
+        columns=_columns(model, data),
     )
+
+
+def _test(model: Model, data: Dataset, test: pl.DataFrame) -> tuple[Evaluation | None, list[Finding]]:
+    """Drift is looked for in every column, used or not. A test table with no usable label must not cost the run."""
+    sketches = Sketches.of(data.schema, data.block[: data.training], data.schema.features)
+    findings = measure_drift(data.schema, sketches, data.schema.encode(test[some_rows(len(test))]).block).findings
+    try:
+        tested = evaluate(model, test)
+        findings += tested.findings
+    except TabpilotError as error:
+        tested, findings = None, [*findings, Finding("rows-dropped", (), str(error))]
+    return tested, [replace(finding, message=f"Test table: {finding.message}") for finding in findings]
+
+
+def _audit(model: Model, study: Study, audited: list[np.ndarray], sliced: list[str]) -> Evaluation:
+    data, rows, clock = study.data, study.scheme.audit, study.settings.time_column
+    shared = {
+        "w": data.weight[rows],
+        "groups": None if study.scheme.groups is None else study.scheme.groups[rows],
+        "times": data.parsed[clock][rows] if clock and clock in data.parsed else None,
+    }
+    scored = [
+        replace(head_rows(model, head, target.y[rows], p), guess=head.guess, **shared)  # type: ignore[arg-type]
+        for head, target, p in zip(model.heads, data.targets, audited, strict=True)
+    ]
+    return evaluate_together(", ".join(study.settings.target), scored, data.parsed[sliced][rows] if sliced else None)
+
+
+def _light(evaluation: Evaluation) -> Evaluation:
+    return replace(evaluation, effort=_EFFORT, targets={name: _light(one) for name, one in evaluation.targets.items()})
+
+
+def _columns(model: Model, data: Dataset) -> pl.DataFrame:
+    used, blanks = set(model.columns), data.parsed.head(data.training).null_count().row(0, named=True)
+    rows = [(c.name, c.kind, blanks[c.name] / data.training, c.name in used) for c in data.schema.columns]
+    return pl.DataFrame(rows, schema=["column", "kind", "missing", "used"], orient="row")

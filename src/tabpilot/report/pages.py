@@ -1,5 +1,7 @@
 """Rendering an offline HTML page."""
 
+from functools import cache
+from html import escape
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -7,18 +9,33 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from tabpilot.files import replacing
+from tabpilot.metrics.panel import meaning
+from tabpilot.report import charts
+from tabpilot.report.numbers import cell, metric_value, number
 
 
-def number(value: float | None) -> str:
-    return "undefined" if value is None or value != value else f"{value:,.0f}" if abs(value) >= 1e4 else f"{value:.4g}"
-
-
-def write_page(path: Path, template: str, **values: Any) -> None:
-    """Everything is escaped, so the user's text stays text."""
+@cache
+def _environment() -> Environment:
     environment = Environment(loader=PackageLoader("tabpilot.report"), autoescape=True, undefined=StrictUndefined)
-    environment.filters["number"] = number
+    environment.filters.update(number=number, cell=cell, metric_value=metric_value, meaning=meaning)
+    environment.globals["charts"] = charts
+    return environment
+
+
+def render_page(template: str, **values: Any) -> str:
+    """Everything is escaped, so the user's text stays text."""
     spec = find_spec("plotly")
     assert spec and spec.origin
     script = (Path(spec.origin).parent / "package_data" / "plotly.min.js").read_text(encoding="utf-8")
+    return _environment().get_template(template).render(plotly=script, **values)
+
+
+def write_page(path: Path, template: str, **values: Any) -> None:
+    page = render_page(template, **values)
     with replacing(path) as scratch:
-        scratch.write_text(environment.get_template(template).render(plotly=script, **values), encoding="utf-8")
+        scratch.write_text(page, encoding="utf-8")
+
+
+def framed(page: str) -> str:
+    """A whole page as a fragment for a notebook, whose styles and scripts it must not touch."""
+    return f'<iframe sandbox="allow-scripts" style="width:100%;height:44rem;border:0" srcdoc="{escape(page)}"></iframe>'

@@ -1,0 +1,110 @@
+"""Labelled rows, with the columns that have a role, in the forms that tabpilot and other libraries take."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from importlib.util import find_spec
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+
+from tabpilot.analysis.arrays import as_columns
+from tabpilot.data.infer import infer_column
+from tabpilot.data.sources import is_pandas, load_table
+from tabpilot.data.values import as_text, natural_type
+from tabpilot.errors import TabpilotError, unknown
+from tabpilot.experiment.checks import read_times, read_weights
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """`roles` names the weight, group and time columns. `native` is the user's own pandas frame or matrix."""
+
+    table: pl.DataFrame
+    targets: tuple[str, ...]
+    roles: Mapping[str, str]
+    native: Any = None
+
+    @classmethod
+    def of(cls, source: Any, target: Any = None, **columns: str | None) -> Self:
+        """`target` is a column's name, or the actual values themselves. The keywords are roles."""
+        is_matrix = isinstance(source, np.ndarray) or hasattr(source, "tocsr")
+        if is_matrix:
+            table = pl.DataFrame(as_columns(source, "x") if isinstance(source, np.ndarray) else [])
+            source = source if isinstance(source, np.ndarray) else source.tocsr()
+        else:
+            table = load_table(source)
+        if target is None or isinstance(target, str | int):
+            targets = () if target is None else (str(target),)
+        else:
+            actual, count = as_columns(target, "target"), source.shape[0] if is_matrix else len(table)
+            if len(actual[0]) != count:
+                raise TabpilotError(f"There are {count:,} rows but {len(actual[0]):,} values of the target.")
+            targets = tuple(column.name for column in actual)
+            table = table.with_columns(actual) if table.width else pl.DataFrame(actual)
+        roles = {role: name for role, name in columns.items() if name is not None}
+        for name in [*targets, *roles.values()]:
+            if name not in table:
+                raise unknown("column", name, table.columns)
+        if table.is_empty():
+            raise TabpilotError("The table has no rows.")
+        return cls(table, targets, roles, source if is_matrix or is_pandas(source) else None)
+
+    def with_defaults(self, roles: Mapping[str, str]) -> Self:
+        """Also use those of a model's roles that these rows have a column for."""
+        return replace(self, roles={role: name for role, name in roles.items() if name in self.table} | {**self.roles})
+
+    def take(self, rows: np.ndarray) -> Self:
+        native = None if self.native is None else getattr(self.native, "iloc", self.native)[rows]
+        return replace(self, table=self.table[rows], native=native)
+
+    @property
+    def actual(self) -> pl.Series:
+        if len(self.targets) != 1:
+            raise TabpilotError("Name the one column of actual values with target.")
+        return self.table[self.targets[0]]
+
+    @property
+    def inputs(self) -> pl.DataFrame:
+        return self.table.drop(*{*self.targets, *(name for role, name in self.roles.items() if role != "time")})
+
+    def weights(self) -> np.ndarray:
+        return read_weights(self.table, self.roles.get("weight"))
+
+    def groups(self) -> np.ndarray | None:
+        """A number for each group. A row with none is a group of its own."""
+        if "group" not in self.roles:
+            return None
+        codes = as_text(self.table[self.roles["group"]]).rank("dense").cast(pl.Int64).fill_null(0).to_numpy()
+        return np.where(codes > 0, codes, -np.arange(len(codes)))
+
+    def times(self) -> pl.Series | None:
+        if "time" not in self.roles:
+            return None
+        series = self.table[self.roles["time"]]
+        read_times(series.drop_nulls().head(1000))  # Refuses what is neither dates nor numbers.
+        return infer_column(natural_type(series)).parse(series)
+
+    def moments(self) -> np.ndarray:
+        """The times as numbers, with NaN for a blank."""
+        return read_times(self.table[self.roles["time"]])
+
+    def features(self, estimator: Any) -> Any:
+        """What a scikit-learn estimator takes: the columns that it was fitted on, or else all that have no role."""
+        if self.native is not None and not is_pandas(self.native):
+            return self.native
+        known = getattr(estimator, "feature_names_in_", None)
+        named = known is not None and not str(known[0]).startswith("Column_")  # LightGBM makes up such names.
+        names = list(map(str, known)) if known is not None and named else self.inputs.drop(self.clock).columns
+        for name in set(names) - set(self.table.columns):
+            raise unknown("column", name, self.table.columns)
+        if self.native is not None:
+            frame = self.native.iloc[:, [self.table.get_column_index(name) for name in names]]
+        else:
+            frame = pl.DataFrame([natural_type(self.table[name]) for name in names])
+            frame = frame.to_pandas() if find_spec("pandas") else frame
+        return frame.to_numpy() if hasattr(estimator, "n_features_in_") and not named else frame
+
+    @property
+    def clock(self) -> list[str]:
+        return [self.roles["time"]] if "time" in self.roles else []
