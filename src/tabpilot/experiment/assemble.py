@@ -15,6 +15,7 @@ from tabpilot.metrics.catalogue import Metric
 from tabpilot.metrics.score import estimate
 from tabpilot.scoring.graph import Graph, Node
 from tabpilot.scoring.model import Head, Model
+from tabpilot.scoring.sketches import KEEPS, Outcomes, Sketches
 from tabpilot.scoring.steps import Blend, Lookup
 from tabpilot.search.blend import Weights, mix
 from tabpilot.search.journal import Journal
@@ -31,6 +32,7 @@ class Verdict:
     weights: Weights
     predictions: np.ndarray
     beats_baseline: bool
+    outcomes: Outcomes
 
 
 def judge(
@@ -61,10 +63,12 @@ def judge(
     score, better = estimate(
         metric, y[rows], predictions[rows], w[rows], guess, threshold=cutoffs[rows], groups=groups, widen=widen
     )
-    return Verdict(Head(task, score, guess), weights, predictions, better)
+    return Verdict(
+        Head(task, score, guess), weights, predictions, better, Outcomes.of(task, y[rows], predictions[rows])
+    )
 
 
-def build_model(data: Dataset, journal: Journal, verdicts: Sequence[Verdict]) -> Model:
+def build_model(data: Dataset, journal: Journal, verdicts: Sequence[Verdict], settings: Settings) -> Model:
     """Only the steps and columns that the blends need."""
     members = [trial for verdict in verdicts for trial in verdict.weights]
     makers = ancestry(journal.makers, [feature for trial in members for feature in trial.candidate.features])
@@ -83,7 +87,10 @@ def build_model(data: Dataset, journal: Journal, verdicts: Sequence[Verdict]) ->
     graph = Graph.of(nodes, outputs)
     schema = Schema(tuple(column for column in data.schema.columns if not graph.needs.isdisjoint(column.features)))
     model = Model(schema, graph, tuple(verdict.head for verdict in verdicts), data.tags, data.label_types)
-    return replace(model, about=_about(model, verdicts))
+    roles = {role: name for role in ("weight", "group", "time") if (name := getattr(settings, f"{role}_column"))}
+    costs = {str(error): cost for error, cost in (settings.costs or {}).items()}
+    sketches = Sketches.of(schema, data.block[: data.training], data.schema.features, [v.outcomes for v in verdicts])
+    return replace(model, about=_about(model, verdicts), roles=roles, costs=costs, sketches=sketches)
 
 
 def _slots(name: str, width: int) -> tuple[str, ...]:
@@ -104,4 +111,4 @@ def _about(model: Model, verdicts: Sequence[Verdict]) -> dict[str, object]:
         for name in node.outputs
     ]
     created = datetime.now(UTC).isoformat(timespec="seconds")
-    return {"id": digest.hexdigest()[:12], "created": created, "tabpilot": __version__, "keeps": keeps}
+    return {"id": digest.hexdigest()[:12], "created": created, "tabpilot": __version__, "keeps": [*keeps, KEEPS]}

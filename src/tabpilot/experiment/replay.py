@@ -36,7 +36,7 @@ def entry_model(experiment: "Experiment", entry: str | int) -> Model:
         study.problems[index], study.data.targets[index].metric, study.settings, baseline, lambda _: {trial: 1.0}
     )
     types = {name: dtype for name, dtype in study.data.label_types.items() if name == trial.target}
-    return build_model(replace(study.data, tags=None, label_types=types), journal, [verdict])
+    return build_model(replace(study.data, tags=None, label_types=types), journal, [verdict], study.settings)
 
 
 def refit_members(source: "Experiment", run: Run, index: int, runner: Runner) -> None:

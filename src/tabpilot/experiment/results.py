@@ -72,6 +72,11 @@ class Experiment:
 
         return entry_model(self, entry)
 
+    def _repr_html_(self) -> str:
+        from tabpilot.report.pages import framed
+
+        return framed(self.report.read_text(encoding="utf-8"))
+
     def __repr__(self) -> str:
         return f"<tabpilot experiment in {self.folder}: {'; '.join(map(str, self.scores.values()))}>"
 

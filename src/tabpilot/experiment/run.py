@@ -98,7 +98,7 @@ class Run:
     def save(self, status: str) -> list[Verdict]:
         """Write the model and results as they stand."""
         began, verdicts = time.time(), self.verdicts()
-        model = build_model(self.study.data, self.journal, verdicts)
+        model = build_model(self.study.data, self.journal, verdicts, self.study.settings)
         model.save(self.folder / MODEL_FILE)
         with replacing(self.folder / files.HOLDOUT) as scratch:
             holdout_table(self.study, verdicts, model).write_parquet(scratch)
