@@ -7,7 +7,15 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from tabpilot.analysis.evaluation import Evaluation, evaluate
+    from tabpilot.analysis.comparison import compare, compare_estimators
+    from tabpilot.analysis.criteria import information_criteria
+    from tabpilot.analysis.diagnosis import diagnose
+    from tabpilot.analysis.drift import drift
+    from tabpilot.analysis.evaluate import evaluate, evaluate_clusters, evaluate_predictions
+    from tabpilot.analysis.evaluation import Evaluation
+    from tabpilot.analysis.monitoring import monitor
+    from tabpilot.analysis.predictors import Predictions
+    from tabpilot.analysis.resampling import resample, split
     from tabpilot.api import refit, resume, train
     from tabpilot.data.infer import read
     from tabpilot.errors import TabpilotError
@@ -25,19 +33,38 @@ __all__ = [
     "Experiment",
     "Finding",
     "Model",
+    "Predictions",
     "TabpilotError",
     "TabpilotWarning",
+    "compare",
+    "compare_estimators",
+    "diagnose",
+    "drift",
     "evaluate",
+    "evaluate_clusters",
+    "evaluate_predictions",
+    "information_criteria",
     "load",
+    "monitor",
     "open_experiment",
     "read",
     "refit",
+    "resample",
     "resume",
+    "split",
     "train",
 ]
 
 _HOMES = {
-    "analysis.evaluation": ["Evaluation", "evaluate"],
+    "analysis.comparison": ["compare", "compare_estimators"],
+    "analysis.criteria": ["information_criteria"],
+    "analysis.diagnosis": ["diagnose"],
+    "analysis.drift": ["drift"],
+    "analysis.evaluate": ["evaluate", "evaluate_clusters", "evaluate_predictions"],
+    "analysis.evaluation": ["Evaluation"],
+    "analysis.monitoring": ["monitor"],
+    "analysis.predictors": ["Predictions"],
+    "analysis.resampling": ["resample", "split"],
     "api": ["refit", "resume", "train"],
     "data.infer": ["read"],
     "estimators": ["AutoClassifier", "AutoRegressor"],
