@@ -1,0 +1,176 @@
+import json
+
+import joblib
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.metrics import r2_score, roc_auc_score
+from sklearn.svm import LinearSVC
+
+import tabpilot as tp
+from tabpilot.cli import main
+from tabpilot.data.example import loans
+
+FRESH = loans(600, seed=1)
+
+
+def codes(result):
+    return {finding.code for finding in result.findings}
+
+
+def made(rows, seed=0):
+    rng = np.random.default_rng(seed)
+    a, b = rng.normal(size=(2, rows))
+    tags = [["up"] * int(u > 0) + ["right"] * int(v > 0) for u, v in zip(a, b, strict=True)]
+    kind = np.array(["low", "mid", "high"])[np.digitize(a + 0.3 * rng.normal(size=rows), [-0.5, 0.5])]
+    amount = 2 * b + rng.normal(size=rows)
+    return pl.DataFrame({"a": a, "b": b, "kind": kind, "amount": amount, "w": rng.uniform(1, 9, rows), "tags": tags})
+
+
+@pytest.fixture(scope="module")
+def two_targets(train):
+    return train(
+        made(400).drop("tags"), ["kind", "amount"], weight_column="w", test=made(300, 1).with_columns(pl.col("b") + 2)
+    )
+
+
+def test_a_model_is_judged_on_its_own_predictions(loan_experiment):
+    result, answers = tp.evaluate(loan_experiment.folder, FRESH), loan_experiment.model.predict(FRESH)
+    assert result.metrics["auc"] == pytest.approx(roc_auc_score(FRESH["default"] == "yes", answers["default.yes"]))
+    assert result.metrics["accuracy"] == pytest.approx((answers["default"] == FRESH["default"]).mean())
+    assert {"roc", "precision_recall", "gains", "lift", "ks", "calibration"} <= result.curves.keys()
+    assert not result.findings
+
+
+def test_an_unseen_class_is_an_error_and_a_blank_is_left_out_with_a_finding(loan_experiment):
+    labels = FRESH["default"].clone().scatter(range(50), "unsure").scatter([70, 71], None)
+    rows = FRESH.with_columns(labels)
+    result, answers = tp.evaluate(loan_experiment.model, rows), loan_experiment.model.predict(rows)
+    assert result.rows == 598 == result.confusion.drop("actual").to_numpy().sum()
+    assert result.metrics["accuracy"] == pytest.approx((answers["default"] == labels).mean())
+    messages = {finding.code: finding.message for finding in result.findings}
+    assert "'unsure'" in messages["unseen-class"]
+    assert "rows 71, 72" in messages["rows-dropped"]
+
+
+def test_undefined_metrics_are_none_with_the_reason(loan_experiment):
+    result = tp.evaluate(loan_experiment.model, FRESH.filter(default="no").head(20))
+    assert result.metrics["auc"] is None and result.metrics["logloss"] > 0
+    assert result.undefined["auc"] == "the rows hold only one class"
+    assert "undefined-metric" in codes(result)
+    undefined = tp.evaluate_predictions([0.0, -1.5, 2.5], [0.1, -1, 2]).undefined
+    assert (undefined["mape"], undefined["rmsle"]) == ("an actual value is 0", "an actual value is negative")
+
+
+def test_rows_that_were_trained_on_are_noticed_from_a_few_kilobytes(loan_experiment, tmp_path):
+    loans(1500).head(60).vstack(FRESH.head(200)).write_csv(tmp_path / "mixed.csv")
+    (finding,) = tp.evaluate(loan_experiment.model, tmp_path / "mixed.csv").findings
+    assert finding.code == "trained-on" and "23%" in finding.message
+    assert loan_experiment.model.sketches.fingerprint.hashes.nbytes <= 8192
+
+
+def test_several_targets_come_alone_and_overall_with_the_training_weights(two_targets):
+    rows = made(300, 2).with_columns(pl.col("kind").replace("mid", "new"))
+    result, answers = tp.evaluate(two_targets.model, rows), two_targets.model.predict(rows)
+    r2 = r2_score(rows["amount"], answers["amount"], sample_weight=rows["w"])
+    assert result.targets["amount"].metrics["r2"] == result.metrics["r2"] == pytest.approx(r2)
+    accuracy = np.average(answers["kind"] == rows["kind"], weights=rows["w"])
+    assert result.targets["kind"].metrics["accuracy"] == pytest.approx(accuracy)
+    assert "unseen-class" in codes(result)
+    assert not tp.evaluate(two_targets.model, rows, require="kind:accuracy>90%").passed
+
+
+def test_a_shifted_test_table_gets_a_drift_finding(two_targets):
+    assert [finding.columns for finding in two_targets.findings if finding.code == "drift"] == [("b",)]
+
+
+def test_tags_come_alone_and_overall(train):
+    model, rows = train(made(300).select("a", "b", "tags"), "tags").model, made(200, 1)
+    result = tp.evaluate(model, rows)
+    same = [set(a) == set(b) for a, b in zip(model.predict(rows)["tags"], rows["tags"], strict=True)]
+    assert result.metrics["exact_match"] == pytest.approx(np.mean(same))
+    assert result.metrics["auc"] == pytest.approx(
+        np.mean([result.targets[f"tags.{t}"].metrics["auc"] for t in ("up", "right")])
+    )
+
+
+def test_estimators_are_judged_from_frames_and_matrices():
+    frame = made(200).select("a", "b", "amount", y=pl.col("amount") > 1).to_pandas()
+    x = frame[["a", "b"]]
+    result = tp.evaluate(line := LinearRegression().fit(x, frame["amount"]), frame, "amount")
+    assert result.metrics["adjusted_r2"] == pytest.approx(1 - (1 - line.score(x, frame["amount"])) * 199 / 197)
+    machine = LinearSVC().fit(x.to_numpy(), frame["y"])
+    result = tp.evaluate(machine, x.to_numpy(), frame["y"])
+    assert result.metrics["auc"] == pytest.approx(roc_auc_score(frame["y"], machine.decision_function(x.to_numpy())))
+    assert result.metrics["accuracy"] == pytest.approx(machine.score(x.to_numpy(), frame["y"]))
+    assert "not probabilities" in result.undefined["logloss"]
+
+
+@pytest.mark.parametrize(
+    ("actual", "predicted", "options", "positive", "accuracy"),
+    [
+        (["no", "yes", "no", "yes"], [0.2, 0.9, 0.6, 0.7], {}, "yes", 0.75),
+        (["ok", "bad", "ok", "ok"], [0.2, 0.9, 0.6, 0.1], {}, "bad", 0.75),
+        (pd.Series([True, False]), [[0.2, 0.8], [0.9, 0.1]], {"positive_class": False}, "false", 1),
+        (["a", "b", "b", "b"], ["a", "b", "b", "a"], {}, "a", 0.75),
+        (["a", "b", "c", "c"], ["a", "b", "d", "c"], {}, None, 0.75),
+        ([1, 2, 3, 3], [1, 2, 3, 1], {}, None, 0.75),
+        ([0, 0], [0.1, 0.7], {}, "1", 0.5),
+        ([1.0, np.nan, 0.0], [0.9, 0.5, 0.2], {}, "1", 1),
+        (["a", "z"], np.eye(3)[:2], {"classes": ["a", "b", "c"]}, None, 0.5),
+        (["a", "b", "c"], pl.DataFrame({"c": [0, 0, 1], "a": [1, 0, 0], "b": [0, 1, 0]}), {}, None, 1),
+    ],
+)
+def test_bare_predictions_are_understood(actual, predicted, options, positive, accuracy):
+    result = tp.evaluate_predictions(actual, predicted, **options)
+    assert (result.positive_class, result.metrics["accuracy"]) == (positive, accuracy)
+
+
+@pytest.mark.parametrize(
+    ("predicted", "options", "words"),
+    [
+        ([0.5], {}, "2 actual values and 1 predictions"),
+        ([0.5, np.nan], {}, r"blank, infinite or not numbers \(first: row 2\)"),
+        ([[0.5, 0.9], [0.5, 0.5]], {}, "add up to 1"),
+        ([0.5, 0.5], {"sample_weight": [1, -1]}, "negative"),
+        ([0.5, 0.5], {"require": "auc=1"}, "Write it like"),
+        ([0.5, 0.5], {"require": "acu>0.5"}, "Did you mean 'auc'"),
+        ([0.5, 0.5], {"threshold": 50}, "from 0 to 1"),
+    ],
+)
+def test_bad_input_is_refused_with_the_way_out(predicted, options, words):
+    with pytest.raises(tp.TabpilotError, match=words):
+        tp.evaluate_predictions([0, 1], predicted, **options)
+
+
+def test_the_worst_slice_period_and_rows_are_found():
+    rng = np.random.default_rng(0)
+    y, shop, day = rng.normal(size=2000), rng.choice(list("abcde"), 2000), np.arange(2000)
+    p = y + rng.normal(size=2000) * np.where(shop == "c", 3, 1) + 100 * (day == 1990)
+    rows = pl.DataFrame({"y": y, "p": p, "shop": shop, "day": day})
+    result = tp.evaluate(tp.Predictions("p"), rows, "y", time_column="day")
+    assert result.slices.row(0)[:2] == ("shop", "'c'")
+    assert result.costliest["row"][0] == 1990
+    assert result.curves["by_period"].sort("rmse")["end"][-1] == 1999
+
+
+def test_the_command_line_gates_on_requirements(loan_experiment, tmp_path, capsys):
+    FRESH.with_columns(risk=FRESH["age"] / 100).write_csv(data := str(tmp_path / "rows.csv"))
+    model = str(loan_experiment.folder)
+    assert main(["evaluate", model, data, "--require", "auc.low>=0.55", "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["metrics"] == tp.evaluate(model, FRESH).metrics
+    assert main(["evaluate", model, data, "--require", "auc>=0.99"]) == 3
+    assert "Not good enough" in capsys.readouterr().out
+    assert main(["evaluate", data, "--target", "default", "--predicted", "risk", "--strict"]) == 3
+    assert "no-better-than-baseline" in capsys.readouterr().err
+    assert main(["evaluate", model, data, "--report", data]) == 2
+    assert main(["compare", model, data, "--predicted", "risk"]) == 0
+    assert "beyond chance (DeLong)" in capsys.readouterr().out
+    estimator = LogisticRegression().fit(FRESH["age", "late_payments"].to_pandas(), FRESH["default"])
+    joblib.dump(estimator, pickled := str(tmp_path / "model.joblib"))
+    assert main(["evaluate", pickled, data, "--target", "default"]) == 2
+    assert "--trust" in capsys.readouterr().err
+    for command in ("evaluate", "criteria"):
+        assert main([command, pickled, data, "--target", "default", "--trust"]) == 0
