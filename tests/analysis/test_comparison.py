@@ -55,7 +55,6 @@ def test_tests_over_splits_fire_falsely_near_their_rate():
         fired.append(
             [significance.corrected_t(gaps(holdouts), 0.25), significance.five_by_two(gaps(halves).reshape(5, 2))]
         )
-    print((np.array(fired) < 0.05).mean(axis=0))
     assert ((np.array(fired) < 0.05).mean(axis=0) <= 0.08).all()
 
 

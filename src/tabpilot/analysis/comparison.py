@@ -90,7 +90,7 @@ def compare(
         if isinstance(model, Model):
             labelled = labelled.with_defaults(model.roles)
             labelled = replace(labelled, targets=labelled.targets or (model.heads[0].task.target,))
-    scored, costs = {}, {}
+    scored, costs = dict[str, Scored](), {}
     for name, predictor in predictors.items():
         noticed: list[Finding] = []
         positive = next((one.classes[1] for one in scored.values() if one.task == "binary"), positive_class)

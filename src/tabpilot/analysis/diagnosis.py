@@ -90,7 +90,7 @@ def diagnose(
     variance = errors["variance"] / (errors["variance"] + errors["bias_and_noise"] or 1)
     # A model that does worse on its own training rows than another does on new ones lacks capacity, whatever its gap.
     fit = UNDER if errors["reference"] < (1 - ROOM) * errors["training"] else _judge(gap, room)
-    helps = fit == OVER or (fit == BALANCED and gain > 0.02)
+    helps = fit == OVER or (gain > 0.02 and (fit == BALANCED or gap > WIDE))
     by_iterations, slices = _by_iterations(trainer, pairs[-1]), worst_slices(held_out, trainer.rows.inputs)
     verdicts = {
         "gap": f"Training error is {max(gap, 0):.0%} below validation error, and a reference booster's is "

@@ -125,7 +125,7 @@ def _column_shift(column: Column, sketch: Sketch, values: np.ndarray) -> _Shift:
     """Dates move on as a matter of course, so they raise no alarm."""
     counts = sketch.count(values)
     if isinstance(column, CategoryColumn):
-        labels = [*column.levels[: len(sketch.edges)], "(rare or new)", "(missing)"]
+        labels = [*column.levels[: len(sketch.edges)], "(other levels)", "(missing)"]
     elif column.kind == "date":
         labels = _ranges([str(np.datetime64(math.floor(edge), "D")) for edge in sketch.edges])
     else:

@@ -105,7 +105,7 @@ def evaluate_clusters(
     ):
         if bad.any():
             raise TabpilotError(f"Column {name!r} is blank or not a number in row {bad.argmax() + 1}. Fill or drop it.")
-    used = np.flatnonzero(w)[some_rows(np.count_nonzero(w), MOST_CLUSTERED)]
+    used = np.flatnonzero(w)[some_rows(int((w > 0).sum()), MOST_CLUSTERED)]
     if len(used) < len(w):
         message = f"{len(used):,} of {len(w):,} rows are used: at most {MOST_CLUSTERED:,}, and none of weight 0."
         findings.append(Finding("sampled", (), message, "note"))

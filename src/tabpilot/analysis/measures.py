@@ -78,7 +78,8 @@ def _one_row_a_class(scored: Scored) -> Scored:
 def baseline(scored: Scored) -> Panel:
     """What guessing the mean or the class shares scores. Two-class labels take whichever constant suits the metric."""
     if scored.task == "regression":
-        return measure(replace(scored.guessed(), inputs=0)).metrics
+        guessed_metrics = measure(replace(scored.guessed(), inputs=0)).metrics
+        return guessed_metrics | {"gini": 0.0 if np.ptp(scored.y) else np.nan}
     guessed = _one_row_a_class(scored)
     if scored.task == "multiclass":
         return measure(guessed).metrics

@@ -34,6 +34,7 @@ class Rows:
             source = source if isinstance(source, np.ndarray) else source.tocsr()
         else:
             table = load_table(source)
+        targets: tuple[str, ...]
         if target is None or isinstance(target, str | int):
             targets = () if target is None else (str(target),)
         else:

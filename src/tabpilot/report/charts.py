@@ -166,7 +166,7 @@ def drift_charts(drift: "Drift") -> list[Chart]:
 
 def monitoring_charts(monitoring: "Monitoring") -> list[Chart]:
     history, axis = monitoring.history, {"type": "category"}
-    expected = {}
+    expected: dict[str, float] = {}
     for head in monitoring.model.heads:
         expected |= dict.fromkeys([head.score.metric, f"{head.task.target}:{head.score.metric}"], head.score.value)
     ends, found = _values(history["batch"][[0, -1]]), []

@@ -82,7 +82,7 @@ def _audit(model: Model, study: Study, audited: list[np.ndarray], sliced: list[s
         "times": data.parsed[clock][rows] if clock and clock in data.parsed else None,
     }
     scored = [
-        replace(head_rows(model, head, target.y[rows], p), guess=head.guess, **shared)  # type: ignore[arg-type]
+        replace(head_rows(model, head, target.y[rows], p), guess=head.guess, **shared)
         for head, target, p in zip(model.heads, data.targets, audited, strict=True)
     ]
     return evaluate_together(", ".join(study.settings.target), scored, data.parsed[sliced][rows] if sliced else None)
