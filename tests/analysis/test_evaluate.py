@@ -174,3 +174,11 @@ def test_the_command_line_gates_on_requirements(loan_experiment, tmp_path, capsy
     assert "--trust" in capsys.readouterr().err
     for command in ("evaluate", "criteria"):
         assert main([command, pickled, data, "--target", "default", "--trust"]) == 0
+
+
+def test_a_model_with_no_columns_and_rows_with_no_times_are_judged(loan_experiment, tmp_path):
+    constant, rows = loan_experiment.model_for(0), FRESH.with_columns(applied=None)
+    result = tp.evaluate(constant, rows, time_column="applied")
+    assert (result.metrics["auc"], result.slices, codes(result)) == (0.5, None, {"no-better-than-baseline"})
+    watched = tp.monitor(constant, rows, tmp_path / "history")
+    assert not watched.alarm and "No alarm" in watched._repr_html_()

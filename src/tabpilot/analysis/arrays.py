@@ -121,7 +121,7 @@ def _infer_task(actual: pl.Series, predicted: pl.Series, findings: list[Finding]
     guesses = as_number(predicted)
     if len(values) == 2 and guesses.is_between(0, 1).all():
         return None
-    if len(values) > 20 or not guesses.is_in(as_number(values).implode()).all():
+    if not 2 <= len(values) <= 20 or not guesses.is_in(as_number(values).implode()).all():
         return "regression"
     message = f"The few numbers in {actual.name!r} are taken as classes. If they are amounts, set task to regression."
     findings.append(Finding("assumed", (actual.name,), message, "note"))

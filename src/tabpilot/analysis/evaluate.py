@@ -46,7 +46,7 @@ def evaluate(
     scored = score_rows(predictor, labelled, findings, Choices(positive_class, threshold, costs))
     name, inputs = ", ".join(one.target for one in scored), labelled.inputs
     if isinstance(predictor, Model):
-        name, inputs = predictor.tags.target if predictor.tags else name, labelled.table[predictor.columns]
+        name, inputs = predictor.tags.target if predictor.tags else name, labelled.table[:, predictor.columns]
     elif isinstance(predictor, Predictions):
         inputs = inputs.drop(*predictor.columns, strict=False)
     return _concluded(

@@ -162,7 +162,7 @@ def within_budget(scored: Scored, cells: int) -> tuple[np.ndarray, np.ndarray, f
     units = units_of(scored.groups, len(scored.y))
     count = int(units.max()) + 1
     chosen = np.zeros(count, bool)
-    chosen[some_rows(count, max(500, count * cells // scored.p.size))] = True
+    chosen[some_rows(count, max(50, count * max(500, cells // scored.p.shape[1]) // len(units)))] = True
     rows = np.flatnonzero(chosen[units])
     return rows, np.cumsum(chosen)[units[rows]] - 1, float(np.sqrt(chosen.mean()))
 

@@ -11,7 +11,7 @@ import polars as pl
 from tabpilot.analysis.arrays import as_columns
 from tabpilot.data.infer import infer_column
 from tabpilot.data.sources import is_pandas, load_table
-from tabpilot.data.values import as_text, natural_type
+from tabpilot.data.values import as_text, is_blank, natural_type
 from tabpilot.errors import TabpilotError, unknown
 from tabpilot.experiment.checks import read_times, read_weights
 
@@ -80,7 +80,7 @@ class Rows:
         return np.where(codes > 0, codes, -np.arange(len(codes)))
 
     def times(self) -> pl.Series | None:
-        if "time" not in self.roles:
+        if "time" not in self.roles or is_blank(self.table[self.roles["time"]]).all():
             return None
         series = self.table[self.roles["time"]]
         read_times(series.drop_nulls().head(1000))  # Refuses what is neither dates nor numbers.

@@ -185,6 +185,8 @@ def monitoring_charts(monitoring: "Monitoring") -> list[Chart]:
 
 def gap_chart(title: str, table: pl.DataFrame, x: str, y_title: str, log: bool = True) -> Chart:
     """Training beside validation."""
-    lines = [_trace(table, x, name, name.capitalize(), mode="lines+markers") for name in ("validation", "training")]
-    axis = {"type": "log", "tickvals": table[x].to_list()} if log else {}
+    mode, axis = (
+        ("lines+markers", {"type": "log", "tickvals": table[x].to_list()}) if log else ("markers", {"type": "category"})
+    )
+    lines = [_trace(table, x, name, name.capitalize(), mode=mode) for name in ("validation", "training")]
     return _chart(title, x.capitalize(), y_title, lines, table, xaxis=axis)
