@@ -1,4 +1,4 @@
-"""The file format of models and trials: one zip with a JSON manifest and arrays, and no pickle.
+"""The file format of models and trials: one zip with a JSON manifest and arrays, and no pickle unless trusted.
 
 Only dataclasses that descend from `Stored` can be written or read, so their names and fields *are* the format.
 Change them only together with `FORMAT` and a migration. The zip's CRC-32 of each member is its checksum.
@@ -10,7 +10,7 @@ import zipfile
 import zlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
@@ -20,11 +20,14 @@ from tabpilot.files import replacing
 
 FORMAT = 1
 T = TypeVar("T")
-_TYPES: dict[str, type] = {}
+_TYPES: dict[str, type["Stored"]] = {}
 
 
 class Stored:
     """Base of the frozen dataclasses that an archive may hold. Sequences come back as tuples."""
+
+    runs_code: ClassVar[bool] = False
+    """Whether using it runs code from the file. Such a record has a `name`, and is read only with `trust`."""
 
     def __init_subclass__(cls) -> None:
         _TYPES[cls.__name__] = cls
@@ -48,7 +51,15 @@ def write_archive(path: Path, root: object, *, compress: bool = True) -> None:
         archive.writestr("manifest.json", json.dumps(manifest))
 
 
-def read_archive(path: Path, expected: type[T]) -> T:
+def read_archive(path: Path, expected: type[T], trust: bool = False) -> T:
+    def build(kind: str, fields: dict[str, Any]) -> Stored:
+        if _TYPES[kind].runs_code and not trust:
+            raise TabpilotError(
+                f"{path} holds the custom recipe {fields['name']!r}. Using it runs Python code from the file, which "
+                "can do anything that you can. If you trust where it came from, pass trust=True (or --trust)."
+            )
+        return _TYPES[kind](**fields)
+
     try:
         with zipfile.ZipFile(path) as archive:
             manifest = json.loads(archive.read("manifest.json"))
@@ -57,7 +68,7 @@ def read_archive(path: Path, expected: type[T]) -> T:
                     f"{path} has format {manifest['format']}, from tabpilot {manifest['tabpilot']}. This is tabpilot "
                     f"{__version__}, which reads up to format {FORMAT}. Upgrade tabpilot to open it."
                 )
-            root = _decode(manifest["content"], lambda name: np.lib.format.read_array(archive.open(name)))
+            root = _decode(manifest["content"], lambda name: np.lib.format.read_array(archive.open(name)), build)
     except TabpilotError:
         raise
     except OSError as error:
@@ -76,6 +87,12 @@ def array_bytes(root: object) -> int:
     return sum(sizes)
 
 
+def holds_code(value: object) -> bool:
+    if isinstance(value, Stored):
+        return value.runs_code or any(map(holds_code, value.__getstate__().values()))
+    return isinstance(value, list | tuple) and any(map(holds_code, value))
+
+
 def _encode(value: Any, put: Callable[[np.ndarray], Any]) -> Any:
     if isinstance(value, Stored):
         return {"$": type(value).__name__, **{name: _encode(item, put) for name, item in value.__getstate__().items()}}
@@ -88,14 +105,14 @@ def _encode(value: Any, put: Callable[[np.ndarray], Any]) -> Any:
     return value.item() if isinstance(value, np.generic) else value
 
 
-def _decode(value: Any, get: Callable[[str], np.ndarray]) -> Any:
+def _decode(value: Any, get: Callable[[str], np.ndarray], build: Callable[[str, dict[str, Any]], Stored]) -> Any:
     match value:
         case list():
-            return tuple(item if isinstance(item, str) else _decode(item, get) for item in value)
+            return tuple(item if isinstance(item, str) else _decode(item, get, build) for item in value)
         case {"$": "array", "file": name}:
             return get(name)
         case {"$": "dict", "items": dict(items)}:
-            return {key: _decode(item, get) for key, item in items.items()}
+            return {key: _decode(item, get, build) for key, item in items.items()}
         case {"$": kind, **fields}:
-            return _TYPES[kind](**{str(name): _decode(item, get) for name, item in fields.items()})
+            return build(kind, {str(name): _decode(item, get, build) for name, item in fields.items()})
     return value
