@@ -1,6 +1,6 @@
 """The recipes that a run may use, by name."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from importlib.util import find_spec
 from typing import TypeVar
 
@@ -9,6 +9,7 @@ from tabpilot.findings import Finding
 from tabpilot.recipes.contracts import Learner, Recipe, Transformer
 
 R = TypeVar("R", bound=Recipe)
+T = TypeVar("T")
 
 
 class Registry:
@@ -56,11 +57,19 @@ class Registry:
 def _choose(recipes: dict[str, R], what: str, names: Sequence[str] | None, interpretability: int) -> list[R]:
     if names is None:
         return [recipe for recipe in recipes.values() if recipe.interpretability >= interpretability]
-    by_spelling = {_spelling(name): recipe for name, recipe in recipes.items()}
+    known = {alias: name for name, recipe in recipes.items() for alias in getattr(recipe, "aliases", ())}
+    known |= {name: name for name in recipes}
+    chosen = set()
     for name in names:
-        if _spelling(name) not in by_spelling:
+        if (found := match(name, known)) is None:
             raise unknown(what, name, recipes)
-    return [recipe for spelling, recipe in by_spelling.items() if spelling in map(_spelling, names)]
+        chosen.add(found)
+    return [recipe for name, recipe in recipes.items() if name in chosen]
+
+
+def match(name: str, known: Mapping[str, T]) -> T | None:
+    """What goes by exactly this name or, failing that, by the same name in another case or spacing."""
+    return known[name] if name in known else {_spelling(key): one for key, one in known.items()}.get(_spelling(name))
 
 
 def _spelling(name: str) -> str:

@@ -7,6 +7,7 @@ import sys
 import threading
 import traceback
 import warnings
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from importlib import import_module
@@ -15,6 +16,8 @@ from queue import SimpleQueue
 from typing import Any, BinaryIO, Self
 
 import cloudpickle
+
+from tabpilot.errors import TabpilotError
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,8 @@ def serve() -> None:
     os.dup2(2, 1)  # What a recipe prints must not land among the replies.
     sys.stdout = sys.stderr
     warnings.simplefilter("ignore")
+    with suppress(OSError):  # When memory runs out, Linux should end a worker and not the run.
+        Path("/proc/self/oom_score_adj").write_text("1000")
     waiting: SimpleQueue[bytes] = SimpleQueue()
     threading.Thread(target=_listen, args=(requests, waiting), daemon=True).start()
     import_module("tabpilot.search.trials")  # While the parent is still reading the data.
@@ -63,7 +68,8 @@ def serve() -> None:
             function, args = pickle.loads(message)
             reply = cloudpickle.dumps((True, function(*args)))
         except BaseException as error:
-            reply = pickle.dumps((False, f"{type(error).__name__}: {error}\n{traceback.format_exc()}"))
+            kind = "" if isinstance(error, TabpilotError) else f"{type(error).__name__}: "
+            reply = pickle.dumps((False, f"{kind}{error}\n{traceback.format_exc()}"))
         pickle.dump(reply, replies)
         replies.flush()
 

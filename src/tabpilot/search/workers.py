@@ -21,6 +21,7 @@ from typing import Any, Self
 
 import cloudpickle
 
+from tabpilot.recipes.limits import OVERDUE
 from tabpilot.search.worker import Shared
 
 _ONE_THREAD = [
@@ -96,8 +97,8 @@ class Workers:
             status = process.wait()
             if self._closed or time.time() >= deadline - 0.01:
                 raise CallFailed(OUT_OF_TIME) from None
-            if time.monotonic() - started >= timeout:
-                raise CallFailed(f"It seemed to hang, and was stopped after {timeout:.0f} s.") from None
+            if (taken := time.monotonic() - started) >= timeout or status == OVERDUE:
+                raise CallFailed(f"It seemed to hang, and was stopped after {taken:.0f} s.") from None
             raise CallFailed(f"Its process died with status {status}: a crash, or too little memory.") from None
         finally:
             alarm.cancel()
