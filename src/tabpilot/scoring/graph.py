@@ -89,7 +89,7 @@ class Graph(Stored):
                 for node, reads, first in program:
                     x: Any = values[reads].T
                     if parsed is not None and node.step.reads_table:
-                        x = as_table(node.inputs, x, parsed.slice(start, CHUNK))
+                        x = as_table(node.inputs, x, parsed.slice(start, len(part)))
                     values[first : first + len(node.outputs)] = node.step.apply(x).T
                 out[:, start : start + CHUNK] = values[results]
             return out.T
