@@ -12,8 +12,10 @@ if TYPE_CHECKING:
     from tabpilot.data.infer import read
     from tabpilot.errors import TabpilotError
     from tabpilot.estimators import AutoClassifier, AutoRegressor
+    from tabpilot.experiment.recipe_checks import check_recipes
     from tabpilot.experiment.results import Experiment, open_experiment
     from tabpilot.findings import Finding, TabpilotWarning
+    from tabpilot.recipes.declare import recipe
     from tabpilot.scoring.model import Model, load
 
 __version__ = "0.1.0"
@@ -27,10 +29,12 @@ __all__ = [
     "Model",
     "TabpilotError",
     "TabpilotWarning",
+    "check_recipes",
     "evaluate",
     "load",
     "open_experiment",
     "read",
+    "recipe",
     "refit",
     "resume",
     "train",
@@ -42,8 +46,10 @@ _HOMES = {
     "data.infer": ["read"],
     "estimators": ["AutoClassifier", "AutoRegressor"],
     "errors": ["TabpilotError"],
+    "experiment.recipe_checks": ["check_recipes"],
     "experiment.results": ["Experiment", "open_experiment"],
     "findings": ["Finding", "TabpilotWarning"],
+    "recipes.declare": ["recipe"],
     "scoring.model": ["Model", "load"],
 }
 

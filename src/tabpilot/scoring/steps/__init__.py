@@ -2,6 +2,7 @@
 
 from tabpilot.scoring.steps.base import Block, Step
 from tabpilot.scoring.steps.composite import Blend, Chain, Mean, Select
+from tabpilot.scoring.steps.custom import Custom
 from tabpilot.scoring.steps.dense import Basis, Curves, Distances, Network
 from tabpilot.scoring.steps.forest import Forest
 from tabpilot.scoring.steps.formulas import Arithmetic, Bins, Calendar, RowSummary
@@ -16,6 +17,7 @@ __all__ = [
     "Calendar",
     "Chain",
     "Curves",
+    "Custom",
     "Distances",
     "Forest",
     "Lookup",
