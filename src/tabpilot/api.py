@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -27,32 +28,32 @@ def train(data: Any, target: Any = None, **settings: Any) -> "Experiment":
     return _conduct(started, chosen, data)
 
 
-def resume(folder: str | Path, **effort: Any) -> "Experiment":
+def resume(folder: str | Path, *, trust: bool = False, **effort: Any) -> "Experiment":
     """Continue a stopped experiment, or search further. Takes `time_limit`, `accuracy`, `n_jobs` and `quiet`."""
     started = time.time()
     from tabpilot.errors import unknown
     from tabpilot.experiment.results import open_experiment
 
-    earlier, allowed = open_experiment(folder), ("time_limit", "accuracy", "n_jobs", "quiet")
+    earlier, allowed = open_experiment(folder, trust), ("time_limit", "accuracy", "n_jobs", "quiet")
     for name in effort.keys() - allowed:
         raise unknown("setting of resume", name, allowed)
     cleared = {"time_limit": None, "accuracy": None} if effort.keys() & allowed[:2] else {}
     return _conduct(started, make_settings(**earlier.record["settings"] | cleared | effort), resuming=earlier)
 
 
-def refit(folder: str | Path, data: Any, **settings: Any) -> "Experiment":
+def refit(folder: str | Path, data: Any, *, trust: bool = False, **settings: Any) -> "Experiment":
     """Train an experiment's chosen features and models on new rows, with no search, as a new experiment."""
     started = time.time()
     from tabpilot.experiment.replay import refit_members
     from tabpilot.experiment.results import open_experiment
 
-    source = open_experiment(folder)
+    source = open_experiment(folder, trust)
     task = source.model.heads[0].task
     same = {"column_kinds": source.record["column_kinds"], "time_limit": None, "accuracy": None, "out": None}
     if len(source.model.heads) == 1 and not source.model.tags:
         same |= {"task": task.name, "positive_class": getattr(task, "positive_class", None)}
     chosen = make_settings(**source.record["settings"] | same | settings)
-    return _conduct(started, chosen, data, work=partial(refit_members, source))
+    return _conduct(started, chosen, data, work=partial(refit_members, source), source=source)
 
 
 def _conduct(
@@ -61,32 +62,37 @@ def _conduct(
     data: Any = None,
     resuming: "Experiment | None" = None,
     work: Callable | None = None,
+    source: "Experiment | None" = None,
 ) -> "Experiment":
     from tabpilot.experiment.machine import worker_count
 
-    with Workers(worker_count(settings.n_jobs)) as workers:
+    with Workers(worker_count(settings.n_jobs)) as workers, ExitStack() as stack:
         from threadpoolctl import threadpool_limits
 
         from tabpilot.data.sources import load_table
         from tabpilot.experiment import folder as files
         from tabpilot.experiment.plan import Plan
+        from tabpilot.experiment.recipes import added_recipes
         from tabpilot.experiment.results import Experiment
         from tabpilot.experiment.run import Run
         from tabpilot.experiment.study import Study
         from tabpilot.report.experiment import finish_experiment
         from tabpilot.report.progress import terminal_progress
 
+        added = stack.enter_context(added_recipes(settings, resuming or source))
+        trust = bool(added.cards)
         if resuming:
             folder, record, tables = resuming.folder, resuming.record, files.load_tables(resuming.folder)
-            study = Study.of(tables, settings, Plan(**record["sizes"]))
+            study = Study.of(tables, settings, Plan(**record["sizes"]), added)
         else:
             files.check_unused(settings.out)
             sources = {"training": data, "validation": settings.validation, "test": settings.test}
             tables = {
                 role: load_table(rows) for role, rows in sources.items() if rows is not None or role == "training"
             }
-            study = Study.of(tables, settings)
+            study = Study.of(tables, settings, added=added)
             folder = files.claim(settings)
+            added.keep(folder)
             record = {
                 "settings": settings.model_dump(mode="json", exclude_defaults=True),
                 "data_sha256": files.save_tables(folder, tables),
@@ -96,9 +102,9 @@ def _conduct(
             }
         # Idle BLAS threads spin, which would take a core from the workers.
         with terminal_progress(settings.quiet) as progress, threadpool_limits(1):
-            verdicts = Run(study, folder, record, started, progress).execute(workers, work or Run.search)
+            verdicts = Run(study, folder, record, started, progress, trust).execute(workers, work or Run.search)
             audited = [verdict.predictions[study.scheme.audit] for verdict in verdicts]
-            experiment = Experiment(folder)
-            finish_experiment(experiment, study, audited, tables.get("test"))
+            experiment = Experiment(folder, trust)
+            added.finish(finish_experiment, experiment, study, audited, tables.get("test"))
             progress.findings(experiment.findings)
     return experiment

@@ -4,7 +4,7 @@ import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_serializer, model_validator
 
 from tabpilot.errors import TabpilotError, listed, unknown
 
@@ -12,6 +12,10 @@ from tabpilot.errors import TabpilotError, listed, unknown
 def _as_names(value: Any) -> Any:
     """One name stands for a list of one. pandas allows numbers as column names."""
     return [str(name) for name in ([value] if isinstance(value, str | int) else value or ())]
+
+
+def _as_several(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [] if value is None else [value]
 
 
 def _lower(value: Any) -> Any:
@@ -23,6 +27,7 @@ def _as_direction(value: Any) -> Any:
 
 
 Names = Annotated[tuple[str, ...], BeforeValidator(_as_names)]
+Several = Annotated[tuple[Any, ...], BeforeValidator(_as_several)]
 Kind = Annotated[Literal["number", "category", "date", "text", "identifier"], BeforeValidator(_lower)]
 TaskName = Annotated[Literal["binary", "multiclass", "regression", "multilabel"], BeforeValidator(_lower)]
 Direction = Annotated[Literal[1, -1], BeforeValidator(_as_direction)]
@@ -70,6 +75,7 @@ class Settings(BaseModel):
     coverage: float = _setting(0.9, "The share of values that a regression's intervals should hold.", gt=0, lt=1)
     monotonic: dict[str, Direction] = _setting({}, "By column: 1 if the prediction may only rise with it, -1 if fall.")
 
+    recipes: Several = _setting((), "Custom recipes to add: files, folders, classes or objects.", exclude=True)
     models: Names = _setting((), "Search only these models.")
     transformers: Names | None = _setting(None, "Search only these transformers. An empty list turns them all off.")
     max_latency_ms: float | None = _setting(None, "The most milliseconds that scoring one row may take.", gt=0)
@@ -79,6 +85,11 @@ class Settings(BaseModel):
     n_jobs: int | None = _setting(None, "Worker processes. By default, or with -1, one for each core.", ge=-1)
     out: Path | None = _setting(None, "The experiment's folder, new or empty. By default one under tabpilot-runs.")
     quiet: bool = _setting(False, "Show no plan, progress or findings.")
+
+    @field_serializer("metric")
+    def _name_metric(self, metric: Any) -> Any:
+        """A function is kept with the experiment's recipes, under this name."""
+        return "custom" if callable(metric) else metric
 
     @model_validator(mode="after")
     def _refuse_conflicts(self) -> Self:

@@ -8,11 +8,12 @@ from datetime import UTC, datetime
 import numpy as np
 
 from tabpilot import __version__
-from tabpilot.archive import array_bytes
+from tabpilot.archive import array_bytes, holds_code
 from tabpilot.data.schema import CategoryColumn, Schema
 from tabpilot.experiment.dataset import Dataset
 from tabpilot.metrics.catalogue import Metric
 from tabpilot.metrics.score import estimate
+from tabpilot.recipes.scorers import on_rows
 from tabpilot.scoring.graph import Graph, Node
 from tabpilot.scoring.model import Head, Model
 from tabpilot.scoring.steps import Blend, Lookup
@@ -54,6 +55,7 @@ def judge(
         predictions[part], cutoffs[part] = its_task.finish(mix(its_weights, np.flatnonzero(part))), its_task.cutoff
 
     rows = scheme.audit
+    metric = on_rows(metric, rows)
     guess = problem.task.finish(baseline)[0]
     groups = None if scheme.groups is None else scheme.groups[rows]
     # Folds share training rows, so their errors move together, which a bootstrap of rows cannot see.
@@ -103,5 +105,7 @@ def _about(model: Model, verdicts: Sequence[Verdict]) -> dict[str, object]:
         if isinstance(node.step, Lookup)
         for name in node.outputs
     ]
+    if holds_code(model.graph):
+        keeps.append("whatever its custom recipes keep, which may be training rows")
     created = datetime.now(UTC).isoformat(timespec="seconds")
     return {"id": digest.hexdigest()[:12], "created": created, "tabpilot": __version__, "keeps": keeps}

@@ -9,6 +9,7 @@ from tabpilot.errors import TabpilotError, listed, unknown
 from tabpilot.experiment import folder as files
 from tabpilot.experiment.assemble import build_model, judge
 from tabpilot.experiment.plan import Plan
+from tabpilot.experiment.recipes import Added
 from tabpilot.experiment.run import Run
 from tabpilot.experiment.study import Study
 from tabpilot.recipes.contracts import Feature, Idea
@@ -22,14 +23,16 @@ if TYPE_CHECKING:
     from tabpilot.experiment.results import Experiment
 
 
-def entry_model(experiment: "Experiment", entry: str | int) -> Model:
-    journal = Journal(experiment.folder)
+def entry_model(experiment: "Experiment", entry: str | int, added: Added) -> Model:
+    journal = Journal(experiment.folder, experiment.trust)
     trial = next((trial for trial in journal.trials if str(entry) in (trial.name, str(trial.number))), None)
     if trial is None:
         raise unknown("leaderboard entry", entry, [trial.name for trial in journal.trials])
     if trial.failure:
         raise TabpilotError(f"The entry {trial.name!r} failed, so it has no model. {trial.failure.splitlines()[0]}")
-    study = Study.of(files.load_tables(experiment.folder), experiment.settings, Plan(**experiment.record["sizes"]))
+    study = Study.of(
+        files.load_tables(experiment.folder), experiment.settings, Plan(**experiment.record["sizes"]), added
+    )
     index = [problem.task.target for problem in study.problems].index(trial.target)
     baseline = journal.step(journal.finished(trial.target)[0]).apply(np.empty((1, 0), np.float32))
     verdict = judge(
@@ -41,7 +44,7 @@ def entry_model(experiment: "Experiment", entry: str | int) -> Model:
 
 def refit_members(source: "Experiment", run: Run, index: int, runner: Runner) -> None:
     """Fit the source's features and members on this run's rows, and keep its weights."""
-    old, target = Journal(source.folder), runner.problem.task.target
+    old, target = Journal(source.folder, source.trust), runner.problem.task.target
     weights = {entry["name"]: entry["weight"] for entry in source.record["leaderboard"] if entry["weight"]}
     members = [trial for trial in old.finished(target) if trial.name in weights]
     wanted = [feature for trial in members for feature in trial.candidate.features]

@@ -19,13 +19,13 @@ from tabpilot.settings import Settings, make_settings
 class Experiment:
     """A run's results. `record` holds its plan, a hash of its data, library versions and the model's id."""
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path, trust: bool = False) -> None:
+        self.folder, self.trust = folder, trust
         self.record: dict[str, Any] = files.read_record(folder)
 
     @cached_property
     def model(self) -> Model:
-        return load(self.folder)
+        return load(self.folder, self.trust)
 
     @property
     def settings(self) -> Settings:
@@ -68,13 +68,16 @@ class Experiment:
 
     def model_for(self, entry: str | int) -> Model:
         """One leaderboard entry, by name or number, as a model of its own with its own audited score."""
+        from tabpilot.experiment.recipes import added_recipes
         from tabpilot.experiment.replay import entry_model
 
-        return entry_model(self, entry)
+        with added_recipes(self.settings, self) as added:
+            return entry_model(self, entry, added)
 
     def __repr__(self) -> str:
         return f"<tabpilot experiment in {self.folder}: {'; '.join(map(str, self.scores.values()))}>"
 
 
-def open_experiment(folder: str | Path) -> Experiment:
-    return Experiment(Path(folder).resolve())
+def open_experiment(folder: str | Path, trust: bool = False) -> Experiment:
+    """`trust` allows the code of any custom recipes in the folder to run."""
+    return Experiment(Path(folder).resolve(), trust)

@@ -39,9 +39,17 @@ class Progress(Protocol):
 class Run:
     """`record` is what experiment.json holds. `started` is the Unix time at which the user's call began."""
 
-    def __init__(self, study: Study, folder: Path, record: dict[str, Any], started: float, progress: Progress) -> None:
+    def __init__(
+        self,
+        study: Study,
+        folder: Path,
+        record: dict[str, Any],
+        started: float,
+        progress: Progress,
+        trust: bool = False,
+    ) -> None:
         self.study, self.folder, self.record, self.started, self.progress = study, folder, record, started, progress
-        self.journal = Journal(folder)
+        self.journal = Journal(folder, trust)
         self.limits = blend_limits(study.data, self.journal, study.settings)
         self.findings = [*study.findings, *(Finding(**f) for f in record.get("findings", []) if f["code"] == "leak")]
         self.fixed: dict[str, Weights] = {}

@@ -13,6 +13,7 @@ from tabpilot.experiment.dataset import Dataset, build_dataset, find_tags, label
 from tabpilot.experiment.guards import class_findings, dependence_findings
 from tabpilot.experiment.machine import worker_count
 from tabpilot.experiment.plan import Plan, make_plan, make_scheme
+from tabpilot.experiment.recipes import Added
 from tabpilot.findings import Finding
 from tabpilot.recipes.contracts import Feature, Learner, Transformer
 from tabpilot.search.problem import Problem
@@ -36,16 +37,19 @@ class Study:
     findings: list[Finding]
 
     @classmethod
-    def of(cls, tables: dict[str, pl.DataFrame], settings: Settings, plan: Plan | None = None) -> Self:
+    def of(
+        cls, tables: dict[str, pl.DataFrame], settings: Settings, plan: Plan | None = None, added: Added | None = None
+    ) -> Self:
         """Raises for every mistake that can be known in advance. Given the same `plan`, it gives the same folds."""
-        table, registry = tables["training"], builtin_registry()
+        added = added or Added()
+        table, registry = tables["training"], added.register(builtin_registry(), settings)
         checks.check_columns(table, settings)
         learners, findings = registry.choose_learners(
             settings.models, settings.interpretability, bool(settings.monotonic)
         )
         transformers = registry.choose_transformers(settings.transformers, settings.interpretability)
 
-        training = label_training(table, settings, findings)
+        training = label_training(table, added.for_labelling(settings), findings)
         plan = plan or make_plan(training, settings, worker_count(settings.n_jobs))
         if plan.rows:
             first, total = training.targets[0], len(training.positions)
@@ -53,6 +57,7 @@ class Study:
             message = f"A sample of {len(training.positions):,} of {total:,} rows is used, because {plan.why_sampled}."
             findings.append(Finding("sampled", (), message))
         data = build_dataset(training, find_tags(table, settings), tables.get("validation"), settings, findings)
+        data = added.with_metric(data, tables, settings)
         if "test" in tables:
             checks.check_companion("test", tables["test"], [*(c.name for c in data.schema.columns), *settings.target])
             checks.read_weights(tables["test"], settings.weight_column)

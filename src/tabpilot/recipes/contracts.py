@@ -78,6 +78,8 @@ class Recipe:
     reads_table: ClassVar[bool] = False
     interpretability: ClassVar[int] = 6
     """The highest `interpretability` setting at which it takes part."""
+    added: ClassVar[bool] = False
+    """Whether the user added it, and so is owed a trial of it."""
 
     @property
     def options(self) -> dict[str, Any]:

@@ -127,7 +127,7 @@ def label_types(table: pl.DataFrame, tasks: list[Task]) -> dict[str, str]:
     return {name: str(dtype) for name, dtype in types.items() if dtype.is_integer() or dtype.is_float()}
 
 
-def load(path: str | Path) -> Model:
-    """Read a model from its file, or from an experiment's folder."""
+def load(path: str | Path, trust: bool = False) -> Model:
+    """Read a model from its file, or from an experiment's folder. Custom recipes in it need `trust` to run."""
     path = Path(path)
-    return read_archive(path / MODEL_FILE if path.is_dir() else path, Model)
+    return read_archive(path / MODEL_FILE if path.is_dir() else path, Model, trust)

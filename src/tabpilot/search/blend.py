@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tabpilot.metrics.catalogue import Metric
+from tabpilot.recipes.scorers import on_rows
 from tabpilot.scoring.steps import Block
 from tabpilot.search.problem import Problem
 from tabpilot.search.trials import Trial
@@ -35,7 +36,7 @@ def choose_blend(
     A new member must pay for its size. `trials[0]` is the baseline, which is always allowed.
     """
     rows = rows[:: int(len(rows) * problem.task.width**0.5 // _MOST_CELLS) + 1]
-    error = _steady_error(problem, metric, rows, trials[0].output[rows])
+    error = _steady_error(problem, on_rows(metric, rows), rows, trials[0].output[rows])
     outputs = {trial: trial.output[rows] for trial in trials if trial is trials[0] or limits.allows([trial])}
     alone = {trial: error(output) for trial, output in outputs.items()}
     ranked = sorted(alone, key=alone.__getitem__)

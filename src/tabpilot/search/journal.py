@@ -15,10 +15,10 @@ from tabpilot.search.trials import Trial
 class Journal:
     """Each record is a file that is written whole or not at all. `journal.jsonl` has a line for each, to watch."""
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path, trust: bool = False) -> None:
+        self.folder, self.trust = folder, trust
         self.trials = [read_archive(path, Trial) for path in sorted(folder.glob("trials/[0-9]*.trial"))]
-        self.derived = [read_archive(path, Derived) for path in sorted(folder.glob("features/[0-9]*.features"))]
+        self.derived = [read_archive(path, Derived, trust) for path in sorted(folder.glob("features/[0-9]*.features"))]
         self.makers = {feature.name: derived for derived in self.derived for feature in derived.outputs}
 
     def add_trial(self, trial: Trial, step: Step | None) -> None:
@@ -55,7 +55,7 @@ class Journal:
         return derived
 
     def step(self, trial: Trial) -> Step:
-        return read_archive(self._path(trial, "step"), Step)
+        return read_archive(self._path(trial, "step"), Step, self.trust)
 
     def finished(self, target: str) -> list[Trial]:
         return [trial for trial in self.trials if trial.target == target and trial.failure is None]

@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from tabpilot.metrics.catalogue import Metric
+from tabpilot.recipes.scorers import on_rows
 from tabpilot.scoring.steps import Step
 from tabpilot.search.budget import Budget
 from tabpilot.search.journal import Journal
@@ -106,6 +107,7 @@ def record(problem: Problem, metric: Metric, journal: Journal, trial: Trial, ste
     """Score a trial on the search rows and add it to the journal."""
     if trial.failure is None:
         rows = problem.scheme.search
+        metric = on_rows(metric, rows)
         trial = replace(
             trial, score=metric(problem.y[rows], problem.task.finish(trial.output[rows]), problem.weight[rows])
         )

@@ -191,7 +191,7 @@ class Search:
             # The less a recipe promises, the more time must be left before its imports are worth waiting for.
             cost = proposal.seconds * self.runner.fits(name) + untried * 2 * proposal.recipe.start_up / proposal.promise
             # A learner that the user singled out gets one trial, whatever it costs.
-            owed = untried and (self.settings.models or self.settings.interpretability >= 7)
+            owed = untried and (proposal.recipe.added or self.settings.models or self.settings.interpretability >= 7)
             if owed or cost <= 1.1 * self.runner.left(name):
                 self._tried.add(name)
                 yield self._candidate(proposal)
