@@ -6,11 +6,11 @@ import warnings
 from collections.abc import Sequence
 
 from tabpilot import __version__
-from tabpilot.cli import demo, evaluate, predict, train
+from tabpilot.cli import demo, evaluate, predict, recipes, train
 from tabpilot.cli.parsing import Parser
 from tabpilot.errors import TabpilotError
 
-COMMANDS = (demo, train, predict, evaluate)
+COMMANDS = (demo, train, predict, evaluate, recipes)
 """Each module's `add_commands` adds its parsers, whose `run` takes the options and may give an exit status."""
 
 

@@ -6,7 +6,7 @@ from dataclasses import asdict
 from typing import Any
 
 import tabpilot as tp
-from tabpilot.cli.parsing import add_command
+from tabpilot.cli.parsing import add_command, add_trust
 
 
 def add_commands(commands: Any) -> None:
@@ -15,11 +15,12 @@ def add_commands(commands: Any) -> None:
     parser.add_argument("data", metavar="DATA", help="rows with their actual values")
     parser.add_argument("--weight-column", metavar="COLUMN", help="row weights")
     parser.add_argument("--json", dest="as_json", action="store_true", help="print JSON")
+    add_trust(parser)
 
 
-def evaluate(model: str, data: str, weight_column: str | None, as_json: bool) -> None:
+def evaluate(model: str, data: str, weight_column: str | None, as_json: bool, trust: bool) -> None:
     """Measure a model on labelled rows."""
-    result = tp.evaluate(model, data, weight_column=weight_column)
+    result = tp.evaluate(tp.load(model, trust), data, weight_column=weight_column)
     for finding in result.findings:
         print(f"Warning: {finding}", file=sys.stderr)
     if as_json:

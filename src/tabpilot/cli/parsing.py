@@ -43,6 +43,10 @@ def add_settings(parser: argparse.ArgumentParser, names: Iterable[str] = Setting
         parser.add_argument(f"--{name.replace('_', '-')}", default=argparse.SUPPRESS, help=help_text, **form)
 
 
+def add_trust(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--trust", action="store_true", help="run the code of the custom recipes that it holds")
+
+
 def _shape(annotation: Any) -> Any:
     return get_origin(getattr(annotation, "__origin__", None)) or get_origin(annotation)
 

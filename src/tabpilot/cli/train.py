@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 import tabpilot as tp
-from tabpilot.cli.parsing import add_command, add_settings
+from tabpilot.cli.parsing import add_command, add_settings, add_trust
 
 if TYPE_CHECKING:
     from tabpilot.experiment.results import Experiment
@@ -18,16 +18,19 @@ def add_commands(commands: Any) -> None:
     parser = add_command(commands, "resume", resume)
     parser.add_argument("folder", metavar="FOLDER", help="the experiment's folder")
     add_settings(parser, ["time_limit", "accuracy", "n_jobs", "quiet"])
+    add_trust(parser)
 
     parser = add_command(commands, "refit", refit)
     parser.add_argument("folder", metavar="FOLDER", help="the experiment's folder")
     parser.add_argument("data", metavar="DATA", help="the new rows")
     add_settings(parser, ["validation", "test", "n_jobs", "out", "quiet"])
+    add_trust(parser)
 
     parser = add_command(commands, "save", save)
     parser.add_argument("folder", metavar="FOLDER", help="the experiment's folder")
     parser.add_argument("entry", metavar="ENTRY", help="the entry's number or name")
     parser.add_argument("--out", metavar="FILE", required=True, help="the model file to write")
+    add_trust(parser)
 
 
 def train(data: str, **settings: Any) -> None:
@@ -45,9 +48,9 @@ def refit(folder: str, data: str, **settings: Any) -> None:
     show(tp.refit(folder, data, **settings))
 
 
-def save(folder: str, entry: str, out: str) -> None:
+def save(folder: str, entry: str, out: str, trust: bool) -> None:
     """Save one entry of an experiment's leaderboard as a model."""
-    model = tp.open_experiment(folder).model_for(entry)
+    model = tp.open_experiment(folder, trust).model_for(entry)
     model.save(out)
     print(f"Score: {model.heads[0].score}\nModel: {out}")
 
