@@ -70,6 +70,10 @@ class Graph(Stored):
     def reads_table(self) -> bool:
         return any(node.step.reads_table for node in self.nodes)
 
+    @cached_property
+    def table_needs(self) -> set[str]:
+        return {name for node in self.nodes if node.step.reads_table for name in node.needs}
+
     def bind(self, inputs: Sequence[str]) -> Callable[[Block, "pl.DataFrame | None"], Block]:
         """A function from a block of `inputs`, and the parsed table if a step reads that, to a block of outputs."""
         names = [*inputs, *(name for node in self.nodes for name in node.outputs)]

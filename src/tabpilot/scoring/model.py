@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from tabpilot.archive import Stored, read_archive, write_archive
-from tabpilot.data.schema import Schema, one_row_table
+from tabpilot.data.schema import Column, Schema, one_row_table
 from tabpilot.data.sources import is_pandas, load_table
 from tabpilot.errors import TabpilotError
 from tabpilot.findings import Finding, warn
@@ -74,7 +74,8 @@ class Model(Stored):
         warn(findings)
         parsed = None
         if self.graph.reads_table:
-            parsed = self.schema.encode(one_row_table({name: values[name] for name in self.columns})).table
+            wanted = [column for column in self.schema.columns if column.name in self.graph.table_needs]
+            parsed = pl.DataFrame([_parse_one(column, values[column.name]) for column in wanted])
         answers = self._answers(self.score_block(block, parsed))
         return {
             name: (one.to_list() if isinstance(one, pl.Series) else one.tolist())[0] for name, one in answers.items()
@@ -119,6 +120,15 @@ class Model(Stored):
 
     def __repr__(self) -> str:
         return f"<tabpilot model {self.id}: {'; '.join(head.task.describe() for head in self.heads)}>"
+
+
+def _parse_one(column: Column, value: Any) -> pl.Series:
+    """Plain numbers and text skip polars' parsing, which costs as much for one value as for thousands."""
+    if column.kind == "number" and type(value) in (int, float):
+        return pl.Series(column.name, [float(value) if value == value else None], pl.Float64)
+    if column.kind in ("category", "text") and type(value) is str and value and value == value.strip():
+        return pl.Series(column.name, [value], pl.String)
+    return column.parse(one_row_table({column.name: value}).to_series())
 
 
 def label_types(table: pl.DataFrame, tasks: list[Task]) -> dict[str, str]:
