@@ -198,8 +198,10 @@ class _Data(_Hosted):
             made = self.recipe(*given[: len(inspect.signature(self.recipe).parameters)])
             if isinstance(made, list | tuple):
                 if len(made) == 1:
-                    return to_table(made[0])
+                    return to_table(made[0], blank)
                 made = {Path(one).stem if isinstance(one, str) else f"table_{i + 1}": one for i, one in enumerate(made)}
             return (
-                {str(name): to_table(one) for name, one in made.items()} if isinstance(made, dict) else to_table(made)
+                {str(name): to_table(one, blank) for name, one in made.items()}
+                if isinstance(made, dict)
+                else to_table(made, blank)
             )

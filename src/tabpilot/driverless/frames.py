@@ -42,11 +42,11 @@ def to_array(result: Any) -> Any:
     return result.to_numpy()
 
 
-def to_table(made: Any) -> pl.DataFrame:
-    """Empty text is missing, as it is in every table that tabpilot reads."""
+def to_table(made: Any, blank: str | None) -> pl.DataFrame:
+    """Text that is `blank` becomes missing again."""
     if isinstance(made, str | os.PathLike):
         made = dt.fread(made)
     if isinstance(made, np.ndarray):
         made = dt.Frame(made)
     table = load_table(made.to_dict() if isinstance(made, dt.Frame) else made)
-    return table.with_columns(pl.col(pl.String).replace("", None))
+    return table if blank is None else table.with_columns(pl.col(pl.String).replace(blank, None))

@@ -121,6 +121,6 @@ def _module(name: str) -> Any:
 
 def _placeholder(name: str) -> type:
     """Recipes import the names of the MOJO export at load, but use them only in methods that are never called."""
-    if name.startswith("_"):
+    if name.startswith("__"):
         raise AttributeError(name)
     return type(name, (), {})

@@ -16,6 +16,7 @@ from tabpilot.recipes.outputs import Features, Predictions, fill_gaps
 from tabpilot.recipes.views import dense_view
 from tabpilot.scoring.steps import Chain, Step
 from tabpilot.scoring.steps.custom import Code, Custom, blame
+from tabpilot.splits.scheme import INNER_FOLDS
 from tabpilot.tasks.base import Task
 
 _MOST_IDEAS, _MOST_SURE, _MOST_VARIANTS = 40, 12, 3
@@ -88,7 +89,9 @@ class AddedTransformer(Transformer):
             for variant in range(min(self.card.variants, _MOST_VARIANTS))
             for place, group in enumerate(groups)
         ]
-        return ideas[:_MOST_IDEAS]
+        # Under a time limit, a slow recipe gets fewer ideas. The screen's own estimate is made for the built-ins.
+        each = 1e-6 + self.card.row_seconds * min(rows, 30_000) * (INNER_FOLDS if self.cross_fitted else 2)
+        return ideas[: int(np.clip(self.leash.seconds / 2 / each, 2, _MOST_IDEAS))]
 
     def fit(self, rows: Rows) -> Step:
         # One that does not read the target may still expect one to be there, so it gets a meaningless one.
@@ -129,8 +132,8 @@ class AddedLearner(Learner):
     def fit(self, rows: Rows, control: Control) -> Fitted:
         columns = self._columns(rows.features)
         rows = replace(rows, features=tuple(rows.features[i] for i in columns))
-        if control.loss == "relative":  # These weights serve the metric, and must not rule out a model that takes none.
-            rows = replace(rows, weight=np.ones(len(rows))) if not self.card.weighs else rows
+        if control.loss == "relative" and not self.card.weighs:  # These weights are the metric's, not the user's.
+            rows = replace(rows, weight=np.ones(len(rows)))
         view = dense_view(rows) if self.card.view == "dense" else None
         x = view.apply(rows.x) if view else rows.x[:, columns]
         job, first = _job(rows, rows.y, self.variant, control.seed), x[:1] if self.reads_table else x[:1].copy()

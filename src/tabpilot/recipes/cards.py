@@ -74,6 +74,8 @@ class Card(Stored):
     weighs: bool = True
     reads_rows: bool = False
     testable: bool = True
+    row_seconds: float = 0.0
+    """What a transformer took for each row when it was probed."""
 
 
 @dataclass(frozen=True)

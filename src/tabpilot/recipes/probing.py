@@ -1,5 +1,6 @@
 """Finding out, by experiment, what a transformer does not declare."""
 
+import timeit
 from dataclasses import replace
 
 import numpy as np
@@ -28,11 +29,14 @@ def probed(card: Card) -> Card:
         card = filling if not _scores_gaps(card, x) and _scores_gaps(filling, x) else card
     try:
         outputs, text = zip(*(_outputs(card, x, task) for task in card.tasks), strict=True)
+        seconds = timeit.timeit(lambda: _fitted(card, x, card.tasks[0]), number=1)
     except Exception:
         return card  # It is cross-fitted to be safe, and the run or the checks will say what is wrong.
     blind = all(np.array_equal(one, other, equal_nan=True) and len(np.unique(one)) > 1 for one, other in outputs)
     reads_target = not blind if card.reads_target is None else card.reads_target
-    return replace(card, reads_target=reads_target, gives="category" if all(text) else "number")
+    return replace(
+        card, reads_target=reads_target, gives="category" if all(text) else "number", row_seconds=seconds / len(x)
+    )
 
 
 def _scores_gaps(card: Card, x: pl.DataFrame) -> bool:
