@@ -176,6 +176,11 @@ def test_live_code_runs_and_its_faults_point_at_its_own_line(write):
         make(pl.DataFrame({"size": [1]}))
 
 
+def test_live_code_that_needs_a_column_of_its_own_is_only_loaded(worker, write):
+    (result,) = check_on(worker, write('return X[:, "ticker"]\n'))
+    assert result.status == "loaded" and "'ticker'" in result.message
+
+
 def test_a_data_recipe_that_fails_on_missing_text_is_run_again_with_a_notice(write):
     make = data_recipe(write('X[:, "size"] = dt.Frame([len(text) for text in X["word"].to_list()[0]])\nreturn X\n'))
     with pytest.warns(tp.TabpilotWarning, match="empty text"):
