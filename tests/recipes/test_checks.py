@@ -16,12 +16,12 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler, TargetEncoder
 from sklearn.svm import LinearSVC
 
 import tabpilot as tp
-from tabpilot.builtin import builtin_registry
+from tabpilot.builtin import BASELINE, builtin_registry
 from tabpilot.builtin.transformers.encoders import OneHot
 from tabpilot.cli import main
 from tabpilot.data.example import loans
-from tabpilot.experiment.recipe_checks import Bench, NotExercised, check_on, exercise
-from tabpilot.recipes.checks import Broken
+from tabpilot.experiment.recipe_checks import Bench, check_on, exercise
+from tabpilot.recipes.checks import Broken, check_learner
 from tabpilot.recipes.loading import data_recipe
 from tabpilot.search.workers import Workers
 
@@ -45,15 +45,18 @@ def check(worker, tmp_path):
     return run
 
 
-@pytest.mark.parametrize("name", [*REGISTRY.transformers, *REGISTRY.learners])
+@pytest.mark.parametrize("name", [name for name in [*REGISTRY.transformers, *REGISTRY.learners] if name != BASELINE])
 def test_built_ins_pass_the_same_checks(name):
     recipe = (REGISTRY.transformers | REGISTRY.learners)[name]
     if module := getattr(recipe, "module", None):
         pytest.importorskip(module)
-    try:
-        exercise(recipe, Bench().problems())
-    except NotExercised as reason:
-        pytest.skip(str(reason))
+    exercise(recipe, Bench().problems())  # Raises for a fault, and also if the rows give it nothing to do.
+
+
+def test_the_baseline_passes_them_with_no_features():
+    for problem in Bench().problems():
+        rows = problem.rows((), {}, problem.scheme.training)
+        assert np.ptp(check_learner(REGISTRY.learners[BASELINE], rows, rows), axis=0).max() == 0
 
 
 def test_a_built_in_that_writes_to_its_input_would_fail():

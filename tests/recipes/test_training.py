@@ -147,6 +147,18 @@ def test_a_metric_that_fails_for_one_model_is_named_and_never_scores_zero(train)
     assert 5 < experiment.score.value < 11
 
 
+def test_a_weighted_scorer_gets_the_users_weights_and_a_model_without_them_is_skipped(train):
+    def weighted_error(actual, predicted, sample_weight, rows):
+        assert np.allclose(sample_weight, rows["w"]) and np.allclose(actual, rows["copy"])
+        return np.average(np.abs(actual - predicted), weights=sample_weight)
+
+    table, later = (amounts(seed=seed).with_columns(w=pl.col("b").abs() + 0.1, copy="y") for seed in (0, 1))
+    given = {"weight_column": "w", "drop_columns": "copy", "validation": later, "models": ["linear", "Neighbours"]}
+    experiment = train(table, metric=weighted_error, recipes=EXAMPLES / "neighbours.py", **given)
+    assert not messages(experiment, "metric-failed") and experiment.score.value < 11
+    assert "takes no sample_weight" in messages(experiment, "recipe-failed")
+
+
 class Faulty:
     def predict(self, x):
         return x[:, 0]

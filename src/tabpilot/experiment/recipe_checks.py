@@ -204,7 +204,9 @@ def _missing_column(card: Card, error: Exception) -> str | None:
         return None
     literals = [node.value for node in _nodes(card) if isinstance(node, ast.Constant) and isinstance(node.value, str)]
     named = [
-        name for name in literals if name and re.search(f"(['\"`]|olumn ){re.escape(name)}(['\"`]| does| in)", str(cause))
+        name
+        for name in literals
+        if name and re.search(f"(['\"`]|olumn ){re.escape(name)}(['\"`]| does| in)", str(cause))
     ]
     wanted = [*named, *card.inputs.columns]
     return next((f"a column {name!r}" for name in wanted if name not in KINDS), None)
