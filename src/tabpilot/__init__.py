@@ -20,8 +20,10 @@ if TYPE_CHECKING:
     from tabpilot.data.infer import read
     from tabpilot.errors import TabpilotError
     from tabpilot.estimators import AutoClassifier, AutoRegressor
+    from tabpilot.experiment.recipe_checks import check_recipes
     from tabpilot.experiment.results import Experiment, open_experiment
     from tabpilot.findings import Finding, TabpilotWarning
+    from tabpilot.recipes.declare import recipe
     from tabpilot.scoring.model import Model, load
 
 __version__ = "0.1.0"
@@ -36,6 +38,7 @@ __all__ = [
     "Predictions",
     "TabpilotError",
     "TabpilotWarning",
+    "check_recipes",
     "compare",
     "compare_estimators",
     "diagnose",
@@ -48,6 +51,7 @@ __all__ = [
     "monitor",
     "open_experiment",
     "read",
+    "recipe",
     "refit",
     "resample",
     "resume",
@@ -69,8 +73,10 @@ _HOMES = {
     "data.infer": ["read"],
     "estimators": ["AutoClassifier", "AutoRegressor"],
     "errors": ["TabpilotError"],
+    "experiment.recipe_checks": ["check_recipes"],
     "experiment.results": ["Experiment", "open_experiment"],
     "findings": ["Finding", "TabpilotWarning"],
+    "recipes.declare": ["recipe"],
     "scoring.model": ["Model", "load"],
 }
 

@@ -31,7 +31,7 @@ class Trainer:
     @classmethod
     def of(cls, source: Any, rows: Rows, trust: bool = False) -> Self:
         if isinstance(source, str | os.PathLike):
-            source = open_experiment(Path(source)) if Path(source).is_dir() else open_predictor(source, trust)
+            source = open_experiment(Path(source), trust) if Path(source).is_dir() else open_predictor(source, trust)
         if isinstance(source, Experiment):
             head, *others = source.model.heads
             if others or source.model.tags:
@@ -67,7 +67,8 @@ class Trainer:
         rows = self.rows.take(positions)
         if isinstance(self.source, Experiment):
             with TemporaryDirectory() as folder:
-                return tabpilot.refit(self.source.folder, rows.table, out=folder, quiet=True, n_jobs=1).model
+                settings: dict[str, Any] = {"out": folder, "quiet": True, "n_jobs": 1}
+                return tabpilot.refit(self.source.folder, rows.table, trust=self.source.trust, **settings).model
         from sklearn.base import clone
 
         with blaming(f"Fitting {self.name}"):

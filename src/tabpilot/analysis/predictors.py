@@ -70,7 +70,7 @@ def open_predictor(source: Any, trust: bool = False) -> Any:
             return source
         raise TabpilotError(f"A model must be tabpilot's, a path or an estimator, not {type(source).__name__}.")
     if Path(source).suffix.lower() not in PICKLES:
-        return load(Path(source))
+        return load(Path(source), trust)
     if not trust:
         raise TabpilotError(
             f"{source} is a pickle, which can run any code. If you trust it, pass --trust or trust=True."

@@ -18,7 +18,7 @@ _FLAGS: dict[str, dict[str, Any]] = {
     "time-column": {"metavar": "COLUMN", "help": "each row's time"},
     "positive-class": {"metavar": "CLASS", "help": "for an estimator or a column of predictions"},
     "seed": {"type": int, "default": 0, "help": "seeds the splits"},
-    "trust": {"action": "store_true", "help": "allow a file that runs code, such as a pickled estimator"},
+    "trust": {"action": "store_true", "help": "run code from the file: custom recipes, or a pickled estimator"},
     "json": {"dest": "as_json", "action": "store_true", "help": "print JSON"},
     "report": {"metavar": "FILE", "type": Path, "help": "write an HTML report"},
 }

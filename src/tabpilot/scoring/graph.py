@@ -70,6 +70,10 @@ class Graph(Stored):
     def reads_table(self) -> bool:
         return any(node.step.reads_table for node in self.nodes)
 
+    @cached_property
+    def table_needs(self) -> set[str]:
+        return {name for node in self.nodes if node.step.reads_table for name in node.needs}
+
     def bind(self, inputs: Sequence[str]) -> Callable[[Block, "pl.DataFrame | None"], Block]:
         """A function from a block of `inputs`, and the parsed table if a step reads that, to a block of outputs."""
         names = [*inputs, *(name for node in self.nodes for name in node.outputs)]
@@ -89,7 +93,7 @@ class Graph(Stored):
                 for node, reads, first in program:
                     x: Any = values[reads].T
                     if parsed is not None and node.step.reads_table:
-                        x = as_table(node.inputs, x, parsed.slice(start, CHUNK))
+                        x = as_table(node.inputs, x, parsed.slice(start, len(part)))
                     values[first : first + len(node.outputs)] = node.step.apply(x).T
                 out[:, start : start + CHUNK] = values[results]
             return out.T
