@@ -13,7 +13,7 @@ from tabpilot.search.problem import Problem
 from tabpilot.search.trials import Trial
 
 Weights = dict[Trial, float]
-_STEPS, _SHORTLIST, _MOST_CELLS = 16, 12, 60_000
+_STEPS, _SHORTLIST, _MOST_CELLS = 16, 10, 60_000
 
 
 @dataclass(frozen=True)
@@ -36,13 +36,13 @@ def choose_blend(
     A new member must pay for its size. `trials[0]` is the baseline, which is always allowed.
     """
     rows = rows[:: int(len(rows) * problem.task.width**0.5 // _MOST_CELLS) + 1]
-    error = _steady_error(problem, on_rows(metric, rows), rows, trials[0].output[rows])
+    error = _steady_error(problem, on_rows(metric, rows), rows, trials)
     outputs = {trial: trial.output[rows] for trial in trials if trial is trials[0] or limits.allows([trial])}
     alone = {trial: error(output) for trial, output in outputs.items()}
     ranked = sorted(alone, key=alone.__getitem__)
     # The best of each recipe gets a hearing, since unlike members are what a blend gains from.
     leaders = {trial.candidate.recipe: trial for trial in reversed(ranked) if trial is not trials[0]}
-    shortlist = list(dict.fromkeys([ranked[0], *leaders.values(), *ranked]))[:_SHORTLIST]
+    shortlist = list(dict.fromkeys([*ranked[:_SHORTLIST], *leaders.values()]))
 
     counts, total = {ranked[0]: 1}, outputs[ranked[0]].copy()
     for size in range(2, _STEPS + 1):
@@ -58,14 +58,18 @@ def choose_blend(
     return {trial: count / _STEPS for trial, count in counts.items()}
 
 
-def _steady_error(problem: Problem, metric: Metric, rows: np.ndarray, baseline: Block) -> Callable[[Block], float]:
+def _steady_error(
+    problem: Problem, metric: Metric, rows: np.ndarray, trials: Sequence[Trial]
+) -> Callable[[Block], float]:
     """The log of the metric's error, so that a difference of 0.01 is one per cent.
 
     A metric of ranks or labels moves in steps, and on few rows a greedy search fits those steps. So the smooth loss is
     mixed in, by more when the rarest class is small.
     """
     y, learnable, w = problem.y[rows], problem.learnable[rows], problem.weight[rows]
-    scale = abs(metric.error(metric(y, problem.task.finish(baseline), w)))
+    # A metric may be undefined for a constant, as a correlation is, or on these rows whatever is predicted.
+    scales = (abs(metric.error(metric(y, problem.task.finish(trial.output[rows]), w))) for trial in trials)
+    scale = next(filter(math.isfinite, scales), math.nan)
     steadying = 0.0 if metric.smooth else 100 / (100 + np.unique(y, return_counts=True)[1].min() / 4)
     steadying = min(steadying, 0.6) if math.isfinite(scale) else 1.0
 

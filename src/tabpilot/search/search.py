@@ -143,7 +143,7 @@ class Search:
                 p for k in range(-4, 12) for p in self._proposals(self._brief(seconds * 1.3**k)) if p.label == label
             ]
             fitting = [p for p in variants if 1.6 * trial.candidate.seconds < p.seconds <= allowed]
-            yield from self._affordable(replace(p, label=f"{label}, longer") for p in fitting[-1:])
+            yield from self._affordable(replace(p, label=f"{label}, longer", promise=1) for p in fitting[-1:])
 
     def _tune(self) -> None:
         """Draw variants of the learners in proportion to their weight in the blend."""
@@ -165,7 +165,7 @@ class Search:
                 left = self.runner.left(name)
                 seconds = min(0.8 * left, max([*tried, left / 8])) / self.runner.fits(name)
                 proposal = tuners[name].ask(replace(self._brief(0), seconds=seconds)) if tried else None
-                if candidate := next(self._affordable([proposal] if proposal else []), None):
+                if candidate := next(self._affordable([replace(proposal, promise=1)] if proposal else []), None):
                     spent[name] += candidate.seconds * self.runner.fits(name)
                     yield replace(candidate, repeat=turn % len(self.problem.scheme.repeats))
                 else:
@@ -188,13 +188,12 @@ class Search:
         for proposal in proposals:
             name, candidate = proposal.recipe.name, self._candidate(proposal)
             untried = name not in self._tried
-            # The less a recipe promises, the more time must be left before its imports are worth waiting for.
-            cost = (
-                candidate.seconds * self.runner.fits(name) + untried * 2 * proposal.recipe.start_up / proposal.promise
-            )
+            cost = candidate.seconds * self.runner.fits(name) + 4 * untried * proposal.recipe.start_up
+            # The less a proposal promises, the smaller the part of what is left that it may take.
+            allowed = self.runner.left(name) * min(1.1, 3 * proposal.promise**2)
             # A learner that the user singled out gets one trial, whatever it costs.
             owed = untried and (proposal.recipe.added or self.settings.models or self.settings.interpretability >= 7)
-            if owed or cost <= 1.1 * self.runner.left(name):
+            if owed or cost <= allowed:
                 self._tried.add(name)
                 yield candidate
 

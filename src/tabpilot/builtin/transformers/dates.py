@@ -1,5 +1,6 @@
 """Features of dates."""
 
+import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
@@ -69,7 +70,8 @@ class Holidays(Transformer):
         from holidays import country_holidays
 
         first, last = np.clip(1970 + np.nanquantile(rows.x, [0, 1]) / 365.25, 1950, 2080).astype(int)
-        calendar = country_holidays(self.country, _COUNTRIES[self.country], years=range(first, last + _YEARS_AHEAD))
+        with warnings.catch_warnings(action="ignore"):  # Some lunar holidays are not known so far ahead.
+            calendar = country_holidays(self.country, _COUNTRIES[self.country], years=range(first, last + _YEARS_AHEAD))
         days = [(day - date(1970, 1, 1)).days for day in calendar]
         marks = {day + side: 0.5 for day in days for side in (-1, 1)} | dict.fromkeys(days, 1.0)
         table = np.array(sorted(marks.items()), np.float32).reshape(-1, 2)
