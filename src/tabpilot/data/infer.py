@@ -1,103 +1,150 @@
 """Deciding what kind of thing each column holds."""
 
 import re
-from collections.abc import Collection, Mapping
-from typing import Any
+from collections.abc import Callable, Collection, Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
 
-import numpy as np
 import polars as pl
 
-from tabpilot.data.schema import CategoryColumn, Column, DateColumn, NumberColumn, Schema, TextColumn
+from tabpilot.data.dates import read_dates
+from tabpilot.data.levels import find_levels
+from tabpilot.data.numbers import read_numbers
+from tabpilot.data.schema import CategoryColumn, Column, DateColumn, NumberColumn, Schema, TextColumn, unreadable
 from tabpilot.data.sources import load_table
-from tabpilot.data.values import as_date, as_number, as_text, is_blank, natural_type
-from tabpilot.errors import TabpilotError
-from tabpilot.findings import Finding
+from tabpilot.data.text import as_text, filled_sample, is_text, unread_rows
+from tabpilot.data.values import natural_dates, natural_type
+from tabpilot.errors import TabpilotError, listed
+from tabpilot.findings import Finding, warn
 
-_DAYS = [mark.join(order) for mark in "/-." for order in (("%d", "%m", "%Y"), ("%m", "%d", "%Y"))] + ["%Y/%m/%d"]
-_SPELLINGS = [day + time for day in _DAYS for time in ("", " %H:%M", " %H:%M:%S")]
+T = TypeVar("T")
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|index|uuid|guid|key|row|unnamed: 0)$)|[a-z](Id|ID)$")
 
 
-def read(source: Any) -> pl.DataFrame:
-    """The table as `train` sees it: text that holds numbers, booleans or dates is given that type."""
-    columns = []
-    for series in map(natural_type, load_table(source)):
-        dates = series.dtype == pl.String and _date_column(series)
-        columns.append(dates.parse(series) if dates else series)
-    return pl.DataFrame(columns)
+def read(source: Any, **options: Any) -> pl.DataFrame:
+    """The table as `train` sees it: text that holds numbers, booleans or dates is given that type.
+
+    The keywords are those of `Source`, such as `sheet`, `query` or `encoding`.
+    """
+    findings: list[Finding] = []
+    table = typed_table(load_table(source, findings, **options), findings)
+    warn(findings)
+    return table
+
+
+def typed_table(table: pl.DataFrame, findings: list[Finding], strays: bool = True) -> pl.DataFrame:
+    """Each column in its own type. With `strays`, the odd word among numbers or dates becomes a blank and a finding."""
+    typed = _each(lambda series: _typed(series, strays), table)
+    for series, parsed in zip(table, typed, strict=True):
+        findings += unreadable(series, parsed, "date" if parsed.dtype.is_temporal() else "number")
+    return pl.DataFrame(typed)
 
 
 def infer_schema(table: pl.DataFrame, kinds: Mapping[str, str], keep: Collection[str]) -> tuple[Schema, list[Finding]]:
     """The schema of every column but the identifiers. `kinds` and `keep` overrule what is inferred."""
-    columns, findings = [], []
-    for series in table:
+
+    def infer(series: pl.Series) -> tuple[Column | None, list[Finding]]:
         name, kind = series.name, kinds.get(series.name)
-        if kind is None:
-            series = natural_type(series)
-        column = infer_column(series, kind)
+        typed = series if kind else _typed(series)
         guessing = kind is None and name not in keep and table.width > 1
-        if kind == "identifier" or (guessing and _is_identifier(series, column)):
+        if kind == "identifier" or (guessing and _is_identifier(typed)):
             message = f"Column {name!r} identifies rows, so it is left out. To use it, name it in keep_columns."
-            findings.append(Finding("identifier", (name,), message))
-        else:
-            columns.append(column)
-    return Schema(tuple(columns)), findings
+            return None, [Finding("identifier", (name,), message)]
+        column = _column(series, typed, kind or _kind(typed))
+        return column, _respelled(typed, column) if isinstance(column, CategoryColumn) else []
+
+    inferred = _each(infer, table)
+    findings = [finding for _, noticed in inferred for finding in noticed]
+    return Schema(tuple(column for column, _ in inferred if column)), findings
 
 
 def infer_column(series: pl.Series, kind: str | None = None) -> Column:
-    if kind == "number" or (kind is None and (series.dtype.is_numeric() or series.dtype == pl.Duration)):
-        return _number_column(series)
-    if kind in (None, "date") and (dates := _date_column(series, insist=kind == "date")):
-        return dates
-    text = as_text(series).drop_nulls().alias("level")
-    if kind == "text" or (kind is None and _is_prose(text)):
-        return TextColumn(series.name)
-    counts = text.value_counts().sort("count", "level", descending=[True, False])
-    return CategoryColumn(series.name, tuple(counts["level"]))
+    typed = series if kind else _typed(series)
+    return _column(series, typed, kind or _kind(typed))
 
 
-def _number_column(series: pl.Series) -> NumberColumn:
-    values = as_number(series).to_numpy()
-    values = values[np.isfinite(values)]
-    crowded = len(values) > 0 and np.abs(values).min() > 1000 * np.ptp(values) > 0
-    return NumberColumn(series.name, float(values.min()) if crowded else 0.0)
+def _each(work: Callable[[pl.Series], T], columns: Iterable[pl.Series]) -> list[T]:
+    """polars works on a column with one thread, and lets go of the interpreter meanwhile."""
+    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
+        return list(pool.map(work, columns))
 
 
-def _date_column(series: pl.Series, insist: bool = False) -> DateColumn | None:
-    if series.dtype in (pl.Date, pl.Datetime):
-        return DateColumn(series.name, zone=getattr(series.dtype, "time_zone", None) or "UTC")
-    text = as_text(series).drop_nulls()
-    if not insist and not text.head(50).str.contains(r"^\d{1,4}[-/.]\d\d?[-/.]\d").any():
-        return None
-    text = text.filter(~is_blank(text)).unique(maintain_order=True)
-    if not as_date(text, None, "UTC").has_nulls():
-        return DateColumn(series.name)
-    fitting = [s for s in _SPELLINGS if not text.head(20).str.to_datetime(s, strict=False).has_nulls()]
-    fitting = [s for s in fitting if not text.str.to_datetime(s, strict=False).has_nulls()]
-    if len(fitting) > 1:
-        raise TabpilotError(
-            f"The dates in column {series.name!r}, such as {text[0]!r}, could have the day or the month first. "
-            "Write them as year-month-day, or make the column a category with column_kinds."
-        )
-    if insist and not fitting:
-        raise TabpilotError(f"Column {series.name!r} cannot be read as dates (first value: {text[0]!r}).")
-    return DateColumn(series.name, fitting[0]) if fitting else None
+def _typed(series: pl.Series, strays: bool = True) -> pl.Series:
+    dates = natural_dates(series, strays)
+    return natural_type(series, strays) if dates is None else dates
 
 
-def _is_prose(text: pl.Series) -> bool:
+def _kind(typed: pl.Series) -> str:
+    if typed.dtype.is_numeric() or typed.dtype == pl.Duration:
+        return "number"
+    if typed.dtype in (pl.Date, pl.Datetime):
+        return "date"
+    return "text" if _is_prose(typed) else "category"
+
+
+def _column(series: pl.Series, typed: pl.Series, kind: str) -> Column:
+    if kind == "number":
+        return _number_column(series, typed)
+    if kind == "date":
+        return _date_column(series)
+    return TextColumn(series.name) if kind == "text" else CategoryColumn(series.name, tuple(find_levels(typed)))
+
+
+def _number_column(series: pl.Series, typed: pl.Series) -> NumberColumn:
+    plain = not is_text(series) or (
+        typed.dtype.is_numeric() and not filled_sample(series, 2000).str.contains("[,%]|[.].*[.]").any()
+    )
+    numbers, spelling = read_numbers(typed if plain else series)
+    finite = numbers.filter(numbers.is_finite()) if numbers.is_infinite().any() else numbers
+    low, high = (float(end or 0) for end in (finite.min(), finite.max()))  # type: ignore[arg-type]
+    crowded = min(abs(low), abs(high)) > 1000 * (high - low) > 0
+    return NumberColumn(series.name, low if crowded else 0.0, spelling)
+
+
+def _date_column(series: pl.Series) -> DateColumn:
+    dates, order = read_dates(series)
+    if not dates.count() and len(rows := unread_rows(series, dates)):
+        raise TabpilotError(f"Column {series.name!r} cannot be read as dates (first value: {series[rows[0]]!r}).")
+    return DateColumn(series.name, order, getattr(series.dtype, "time_zone", None) or "UTC")
+
+
+def _respelled(typed: pl.Series, column: CategoryColumn) -> list[Finding]:
+    """Say which spellings did not become levels of their own."""
+    spellings = as_text(typed.drop_nulls().unique(maintain_order=True) if is_text(typed) else typed.clear())
+    others = spellings.filter(~spellings.is_in(column.levels))
+    if others.is_empty():
+        return []
+    codes = column.encode(others)[0]
+    changes = [
+        f"{old} → {'missing' if k != k else column.levels[int(k)]}" for old, k in zip(others, codes, strict=True)
+    ]
+    row = (typed.cast(pl.String).str.strip_chars() == others[0]).arg_true()[0] + 1
+    message = f"In column {column.name!r}, some spellings are read as others: {listed(changes, 5)} (first: row {row})."
+    return [Finding("merged-spellings", (column.name,), message, "note")]
+
+
+def _is_prose(typed: pl.Series) -> bool:
     """Many different values of several words each. A Chinese or Japanese character counts as a word."""
-    sample = text.gather_every(len(text) // 2000 + 1)
-    words = sample.str.count_matches(r"[\p{Han}\p{Hiragana}\p{Katakana}]|[^\s\p{Han}]+").to_numpy()
-    return sample.n_unique() > max(20, 0.3 * len(sample)) and bool(words.mean() >= 4)
+    sample = filled_sample(typed, 2000)
+    if sample.n_unique() <= max(20, 0.3 * len(sample)):
+        return False
+    words = sample.str.count_matches(r"[\p{Han}\p{Hiragana}\p{Katakana}]|[^\s\p{Han}]+")
+    return words.sum() >= 4 * len(sample)
 
 
-def _is_identifier(series: pl.Series, column: Column) -> bool:
+def _is_identifier(typed: pl.Series) -> bool:
     """All values differ, and they are labels, a counter, or whole numbers under a name like "id"."""
-    if isinstance(column, CategoryColumn):
-        return len(column.levels) >= max(20, 0.98 * series.count())
-    if not isinstance(column, NumberColumn):
+    kind, count = _kind(typed), typed.count()
+    if kind not in ("category", "number") or count < 20:
         return False
-    values = as_number(series).drop_nulls().to_numpy()
-    if len(values) < 20 or (values != np.floor(values)).any() or series.drop_nulls().n_unique() < len(values):
+    if kind == "category":
+        values = typed if typed.dtype == pl.String else as_text(typed)
+        return values.approx_n_unique() > 0.8 * count and values.drop_nulls().n_unique() >= max(20, 0.98 * count)
+    head = read_numbers(typed.head(10_000))[0].drop_nulls()
+    if (head != head.floor()).any() or typed.head(10_000).drop_nulls().is_duplicated().any():
         return False
-    return bool(np.ptp(values) < 2 * len(values) or _ID_NAME.search(series.name))
+    numbers = read_numbers(typed)[0]
+    counter = (numbers - numbers.min()).max() < 2 * count  # type: ignore[operator]
+    if not (counter or _ID_NAME.search(typed.name)) or (numbers != numbers.floor()).any():
+        return False
+    return typed.drop_nulls().n_unique() == count

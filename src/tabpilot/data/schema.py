@@ -1,20 +1,29 @@
 """The schema: how each of the user's columns becomes float32 features. Stored with the model; never guessed twice."""
 
 import math
+import re
 from dataclasses import dataclass
+from datetime import UTC, date, datetime, timedelta
 from functools import cached_property
 from typing import Any, ClassVar
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import polars as pl
 
 from tabpilot.archive import Stored
-from tabpilot.data.values import as_date, as_number, as_text, is_blank, level_codes
+from tabpilot.data.dates import DAY, EPOCH, Order, as_date, read_day, read_time, shown_order, split_date
+from tabpilot.data.levels import level_codes
+from tabpilot.data.names import match_columns, respellings
+from tabpilot.data.numbers import PLAIN, NumberSpelling, as_number
+from tabpilot.data.text import as_text, is_text, unread_rows
 from tabpilot.errors import TabpilotError, listed
 from tabpilot.findings import Finding
 
 LARGEST = 1e30  # Beyond this a number counts as missing, as infinity does. float32 ends at 3e38.
-_DAY = 86_400_000_000
+_PLAIN_NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
+_MIDNIGHT = datetime(1970, 1, 1)
+_MICROSECOND = timedelta(microseconds=1)
 
 
 @dataclass(frozen=True)
@@ -36,19 +45,10 @@ class Column(Stored):
 
     def encode_plain(self, value: Any) -> tuple[float, ...] | None:
         """A shortcut for one value that needs no parsing. None sends it the long way."""
-        return (math.nan,) * len(self.features) if value is None else None
+        return (math.nan,) * len(self.features) if _is_missing(value) else None
 
     def findings(self, series: pl.Series, parsed: pl.Series, encoded: list[np.ndarray]) -> list[Finding]:
-        if parsed.null_count() == series.null_count():
-            return []
-        rows = (parsed.is_null() & ~is_blank(series)).arg_true()
-        if rows.is_empty():
-            return []
-        message = (
-            f"Column {self.name!r} holds no readable {self.kind} in {len(rows):,} of {len(series):,} rows, which count "
-            f"as missing (first: {series[rows[0]]!r} in row {rows[0] + 1})."
-        )
-        return [Finding("unreadable-value", (self.name,), message)]
+        return unreadable(series, parsed, self.kind)
 
 
 @dataclass(frozen=True)
@@ -56,10 +56,11 @@ class NumberColumn(Column):
     """`origin` is taken off first where float32 could not tell the values apart, as with Unix times."""
 
     origin: float = 0.0
+    spelling: NumberSpelling = PLAIN
     kind = "number"
 
     def parse(self, series: pl.Series) -> pl.Series:
-        return as_number(series)
+        return as_number(series, self.spelling)
 
     def encode(self, parsed: pl.Series) -> list[np.ndarray]:
         values = parsed.to_numpy() - self.origin
@@ -67,9 +68,19 @@ class NumberColumn(Column):
         return [values]
 
     def encode_plain(self, value: Any) -> tuple[float, ...] | None:
-        if isinstance(value, int | float):
-            return (value - self.origin if abs(value) <= LARGEST else math.nan,)
-        return super().encode_plain(value)
+        if not isinstance(value, int | float):
+            written = isinstance(value, str) and self.spelling == PLAIN and _PLAIN_NUMBER.fullmatch(value)
+            if not (written or isinstance(value, np.integer | np.floating)):
+                return super().encode_plain(value)
+            value = float(value)
+        return (value - self.origin if abs(value) <= LARGEST else math.nan,)
+
+    def findings(self, series: pl.Series, parsed: pl.Series, encoded: list[np.ndarray]) -> list[Finding]:
+        findings = super().findings(series, parsed, encoded)
+        if series.dtype == pl.String and not self.spelling.percent and series.str.ends_with("%").any():
+            message = f"Column {self.name!r} has percent signs, which it had not in training. 5% is read as 0.05."
+            findings.append(Finding("changed-spelling", (self.name,), message))
+        return findings
 
 
 @dataclass(frozen=True)
@@ -87,14 +98,14 @@ class CategoryColumn(Column):
         return [level_codes(parsed, self.levels).to_numpy()]
 
     def encode_plain(self, value: Any) -> tuple[float, ...] | None:
-        if isinstance(value, str | int):
+        if isinstance(value, str | int | np.integer) and value != "":
             return self._codes.get(str(value).lower() if isinstance(value, bool) else str(value))
-        return super().encode_plain(None if value != value else value)
+        return super().encode_plain(value)
 
     def findings(self, series: pl.Series, parsed: pl.Series, encoded: list[np.ndarray]) -> list[Finding]:
-        unseen = parsed.filter(pl.Series(encoded[0] == len(self.levels)))
-        if unseen.is_empty():
+        if not (rows := encoded[0] == len(self.levels)).any():
             return []
+        unseen = parsed.filter(pl.Series(rows))
         message = (
             f"Column {self.name!r} has values not seen in training in {len(unseen):,} of {len(series):,} rows: "
             f"{listed(unseen.unique(maintain_order=True), 3)}. They are scored as a new, rare level."
@@ -106,7 +117,7 @@ class CategoryColumn(Column):
 class DateColumn(Column):
     """Days since 1970 and hours into the day, in `zone`. Apart, both are exact enough in float32."""
 
-    spelling: str | None = None
+    spelling: Order | None = None
     zone: str = "UTC"
     kind = "date"
 
@@ -118,8 +129,41 @@ class DateColumn(Column):
         return as_date(series, self.spelling, self.zone)
 
     def encode(self, parsed: pl.Series) -> list[np.ndarray]:
-        days, rest = np.divmod(parsed.to_physical().cast(pl.Float64).to_numpy(), _DAY)
-        return [days, rest * (24 / _DAY)]
+        clock = parsed.to_physical()
+        return [(clock // DAY).to_numpy(), (clock % DAY).to_numpy() * (24 / DAY)]
+
+    def encode_plain(self, value: Any) -> tuple[float, ...] | None:
+        clock = self._clock(value)
+        return super().encode_plain(value) if clock is None else (clock // DAY, clock % DAY * (24 / DAY))
+
+    def findings(self, series: pl.Series, parsed: pl.Series, encoded: list[np.ndarray]) -> list[Finding]:
+        findings = super().findings(series, parsed, encoded)
+        if (
+            self.spelling
+            and is_text(series)
+            and (order := shown_order(as_text(series.unique()))) not in (None, self.spelling)
+        ):
+            message = f"The dates in column {self.name!r} were {self.spelling} in training, but are {order} here."
+            findings.append(Finding("changed-spelling", (self.name,), message))
+        return findings
+
+    def _clock(self, value: Any) -> int | None:
+        """Microseconds since 1970 on the wall clock of `zone`."""
+        if isinstance(value, str):
+            day_text, time_text = split_date(value)
+            day, time = read_day(day_text, self.spelling), read_time(time_text)
+            if day is None or time is None:
+                return None
+            if time[1] is None:
+                return day * DAY + time[0]
+            value = _MIDNIGHT.replace(tzinfo=UTC) + (day * DAY + time[0] - time[1]) * _MICROSECOND
+        if not isinstance(value, date) or _is_missing(value):
+            return None
+        if not isinstance(value, datetime):
+            return (value.toordinal() - EPOCH) * DAY
+        if value.tzinfo:
+            value = value.astimezone(UTC if self.zone == "UTC" else ZoneInfo(self.zone)).replace(tzinfo=None)
+        return (value - _MIDNIGHT) // _MICROSECOND
 
 
 @dataclass(frozen=True)
@@ -130,6 +174,11 @@ class TextColumn(Column):
 
     def encode(self, parsed: pl.Series) -> list[np.ndarray]:
         return [parsed.str.len_chars().fill_null(0).to_numpy()]
+
+    def encode_plain(self, value: Any) -> tuple[float, ...] | None:
+        if isinstance(value, str):
+            return (len(value.strip()),)
+        return (0,) if _is_missing(value) else None
 
 
 @dataclass(frozen=True)
@@ -149,27 +198,35 @@ class Schema(Stored):
     def features(self) -> tuple[str, ...]:
         return tuple(name for column in self.columns for name in column.features)
 
+    @cached_property
+    def _names(self) -> dict[str, None]:
+        return dict.fromkeys(column.name for column in self.columns)
+
     def require(self, present: Any) -> None:
-        absent = [column.name for column in self.columns if column.name not in present]
+        absent = [name for name in self._names if name not in present]
         if absent:
             raise TabpilotError(f"The rows lack columns that the model uses: {listed(absent, 30)}.")
 
     def encode(self, table: pl.DataFrame) -> Encoded:
+        table = match_columns(table, self._names)
         self.require(set(table.columns))
         block = np.empty((table.height, len(self.features)), np.float32, order="F")
         slots = iter(block.T)
         parsed, findings = [], []
         for column in self.columns:
-            parsed.append(column.parse(table[column.name]))
+            series = table.get_column(column.name)
+            parsed.append(column.parse(series))
             encoded = column.encode(parsed[-1])
-            findings += column.findings(table[column.name], parsed[-1], encoded)
+            findings += column.findings(series, parsed[-1], encoded)
             for values in encoded:
                 next(slots)[:] = values
         return Encoded(block, pl.DataFrame(parsed), findings)
 
     def encode_row(self, row: dict[str, Any]) -> tuple[np.ndarray, list[Finding]]:
         """The same block as `encode` gives for a table of this one row, without building the table."""
-        self.require(row)
+        if not self._names.keys() <= row.keys():
+            row = row | {name: row[written] for written, name in respellings(row, self._names).items()}
+            self.require(row)
         values: list[float] = []
         findings = []
         for column in self.columns:
@@ -182,6 +239,24 @@ class Schema(Stored):
         return np.array([values], np.float32), findings
 
 
+def unreadable(series: pl.Series, parsed: pl.Series, kind: str) -> list[Finding]:
+    """Say where parsing turned a value into a blank."""
+    rows = unread_rows(series, parsed)
+    if rows.is_empty():
+        return []
+    message = (
+        f"Column {series.name!r} holds no readable {kind} in {len(rows):,} of {len(series):,} rows, which count "
+        f"as missing (first: {series[rows[0]]!r} in row {rows[0] + 1})."
+    )
+    return [Finding("unreadable-value", (series.name,), message)]
+
+
 def one_row_table(row: dict[str, Any]) -> pl.DataFrame:
-    """pandas' own spellings of a missing value become None."""
-    return pl.DataFrame({k: [None if type(v).__name__ in ("NAType", "NaTType") else v] for k, v in row.items()})
+    return pl.DataFrame({name: [None if _is_missing(value) else value] for name, value in row.items()})
+
+
+def _is_missing(value: Any) -> bool:
+    """None, NaN, empty text, and pandas' own spellings of a missing value."""
+    if isinstance(value, str | float):
+        return value == "" or value != value
+    return value is None or type(value).__name__ in ("NAType", "NaTType")

@@ -1,58 +1,101 @@
 """From whatever the user hands over to a polars table. Columns of a text file stay text here."""
 
-import csv
 import os
-import sys
-from collections.abc import Mapping
-from pathlib import Path
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
-import numpy as np
 import polars as pl
 
-from tabpilot.errors import TabpilotError, listed
+from tabpilot.data.dates import ORDERS, Order
+from tabpilot.data.frames import from_memory, is_pandas
+from tabpilot.data.limits import check_cells, check_width
+from tabpilot.data.passwords import hide_passwords
+from tabpilot.errors import TabpilotError, unknown
+from tabpilot.findings import Finding, warn
+
+__all__ = ["Source", "as_source", "is_pandas", "load_table"]
 
 
-def is_pandas(source: Any) -> bool:
-    return "pandas" in sys.modules and isinstance(source, sys.modules["pandas"].DataFrame)
+@dataclass(frozen=True, repr=False)
+class Source:
+    """Rows, with how to read them. It is accepted wherever a path is.
+
+    >>> Source("postgresql://ann:secret@localhost/bank", table="loans")
+    Source('postgresql://ann:***@localhost/bank', table='loans')
+    """
+
+    location: Any
+    sheet: str | int | None = None
+    table: str | None = None
+    query: str | None = None
+    encoding: str | None = None
+    separator: str | None = None
+    decimal: str | None = None
+    date_order: Order | None = None
+
+    def __post_init__(self) -> None:
+        for name, choices in (("decimal", (".", ",")), ("date_order", ORDERS)):
+            if getattr(self, name) not in (None, *choices):
+                raise unknown(name, getattr(self, name), choices)
+
+    @property
+    def is_named(self) -> bool:
+        """Whether the rows are in a file or database, and not in memory."""
+        return isinstance(self.location, str | os.PathLike)
+
+    @property
+    def name(self) -> str:
+        return hide_passwords(os.fspath(self.location)) if self.is_named else f"a {type(self.location).__name__}"
+
+    @property
+    def options(self) -> dict[str, Any]:
+        given = {field.name: getattr(self, field.name) for field in fields(self)[1:]}
+        return {name: value for name, value in given.items() if value is not None}
+
+    def refuse(self, what: str, *options: str) -> None:
+        """An option that cannot apply is a mistake, and ignoring it would give other rows than were asked for."""
+        if given := [name for name in options if name in self.options]:
+            raise TabpilotError(f"The setting {given[0]} does not apply to {self.name}, which is {what}.")
+
+    def __repr__(self) -> str:
+        return f"Source({', '.join([repr(self.name), *(f'{key}={value!r}' for key, value in self.options.items())])})"
 
 
-def load_table(source: Any) -> pl.DataFrame:
-    """Take a path, a pandas or polars frame, a dict of columns or a list of rows."""
-    if isinstance(source, str | os.PathLike):
-        return _read_file(Path(source))
-    if isinstance(source, pl.DataFrame | pl.LazyFrame):
-        return source.lazy().collect()
-    if is_pandas(source):
-        _refuse_repeats([str(name) for name in source.columns])
-        return pl.DataFrame([_from_pandas(column).alias(str(name)) for name, column in source.items()])
-    if isinstance(source, Mapping) or (isinstance(source, list) and all(isinstance(r, Mapping) for r in source)):
-        return pl.DataFrame(source, strict=False, infer_schema_length=None)
-    raise TabpilotError(f"Rows must be a path or a pandas or polars DataFrame, not {type(source).__name__}.")
+def as_source(rows: Any, **options: Any) -> Source:
+    """Options that are None are not given."""
+    source = rows if isinstance(rows, Source) else Source(rows)
+    for name in options.keys() - (known := {field.name for field in fields(Source)[1:]}):
+        raise unknown("reading option", name, sorted(known))
+    return replace(source, **{name: value for name, value in options.items() if value is not None})
 
 
-def _from_pandas(column: Any) -> pl.Series:
-    if column.dtype == np.dtype(object) or column.dtype == "category":
-        values = column.astype(object).where(column.notna(), None).tolist()
-        mixed = len({type(value) for value in values} - {type(None)}) > 1
-        return pl.Series([None if value is None else str(value) for value in values] if mixed else values)
-    return pl.Series(column)
+def load_table(source: Any, findings: list[Finding] | None = None, **options: Any) -> pl.DataFrame:
+    """Take a path, folder, glob, database URL, `Source`, frame, dict of columns or list of rows.
+
+    What the user should know, such as a skipped line, is added to `findings`, or else given as warnings.
+    """
+    if isinstance(source, pl.DataFrame) and not options:
+        table = source
+    else:
+        noticed: list[Finding] = []
+        table = _load(as_source(source, **options), noticed)
+        (warn if findings is None else findings.extend)(noticed)
+    check_width(table.width)
+    check_cells(table)
+    return table
 
 
-def _read_file(path: Path) -> pl.DataFrame:
-    if not path.is_file():
-        raise TabpilotError(f"There is no file {path}.")
-    try:
-        if path.suffix.lower() in (".parquet", ".pq"):
-            return pl.read_parquet(path, glob=False)
-        with path.open(encoding="utf-8-sig", newline="") as file:
-            _refuse_repeats(next(csv.reader(file), []))
-        return pl.read_csv(path, infer_schema=False, glob=False)
-    except (OSError, UnicodeError, csv.Error, pl.exceptions.PolarsError) as error:
-        raise TabpilotError(f"Cannot read {path}: {str(error).splitlines()[0]}") from error
+def _load(source: Source, findings: list[Finding]) -> pl.DataFrame:
+    from tabpilot.data.conventions import settle_doubts
+    from tabpilot.data.databases import is_database, read_database
+    from tabpilot.data.paths import read_paths
 
-
-def _refuse_repeats(names: list[str]) -> None:
-    if len(set(names)) < len(names):
-        repeated = sorted({name for name in names if names.count(name) > 1})
-        raise TabpilotError(f"More than one column is named {listed(repeated)}. Give each its own name.")
+    if not source.is_named:
+        source.refuse("in memory", "sheet", "table", "query")
+        table = from_memory(source.location)
+    elif is_database(source.location):
+        source.refuse("a database", "sheet")
+        table = read_database(source.location, source.table, source.query)
+    else:
+        return settle_doubts(read_paths(source, findings), source.decimal, source.date_order)
+    return settle_doubts(table, source.decimal, source.date_order) if source.decimal or source.date_order else table

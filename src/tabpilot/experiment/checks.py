@@ -1,18 +1,38 @@
 """Mistakes that can be caught before the long run starts."""
 
+from typing import Any
+
 import numpy as np
 import polars as pl
 
 from tabpilot.data.infer import infer_column
+from tabpilot.data.names import match_columns
 from tabpilot.data.schema import DateColumn, NumberColumn
-from tabpilot.data.values import as_number, natural_type
+from tabpilot.data.sources import load_table
+from tabpilot.data.values import as_number
 from tabpilot.errors import TabpilotError, listed, unknown
+from tabpilot.findings import Finding
 from tabpilot.settings import Settings
 
 
-def check_columns(table: pl.DataFrame, settings: Settings) -> None:
+def read_tables(data: Any, settings: Settings, findings: list[Finding]) -> dict[str, pl.DataFrame]:
+    """The run's tables by role. Their columns get the names that the settings and the training table use."""
+    spelling = {name: getattr(settings, name) for name in ("encoding", "separator", "decimal", "date_order")}
+    training = load_table(data, findings, sheet=settings.sheet, table=settings.table, query=settings.query, **spelling)
+    tables = {"training": match_columns(training, _named_columns(settings))}
+    for role, rows in (("validation", settings.validation), ("test", settings.test)):
+        if rows is not None:
+            tables[role] = match_columns(load_table(rows, findings, **spelling), tables["training"].columns)
+    return tables
+
+
+def _named_columns(settings: Settings) -> list[str]:
     named = [*settings.role_columns, *settings.drop_columns, *settings.keep_columns, *settings.column_kinds]
-    for name in [*named, *settings.monotonic, *filter(None, [settings.time_column])]:
+    return [*named, *settings.monotonic, *filter(None, [settings.time_column])]
+
+
+def check_columns(table: pl.DataFrame, settings: Settings) -> None:
+    for name in _named_columns(settings):
         if name not in table:
             raise unknown("column", name, table.columns)
     if table.is_empty():
@@ -29,7 +49,7 @@ def check_companion(role: str, table: pl.DataFrame, needed: list[str]) -> None:
 
 def read_weights(table: pl.DataFrame, column: str | None) -> np.ndarray:
     """A table that lacks the column weighs every row the same."""
-    if column is None or column not in table:
+    if column is None or column not in (table := match_columns(table, [column])):
         return np.ones(table.height)
     weights = as_number(table[column]).to_numpy()
     for fault, rows in [("negative", weights < 0), ("blank, infinite or not a number", ~np.isfinite(weights))]:
@@ -43,7 +63,7 @@ def read_weights(table: pl.DataFrame, column: str | None) -> np.ndarray:
 
 def read_times(series: pl.Series) -> np.ndarray:
     """Numbers in time order, with NaN for a blank."""
-    column = infer_column(natural_type(series))
+    column = infer_column(series)
     if not isinstance(column, DateColumn | NumberColumn):
         raise TabpilotError(f"Time column {series.name!r} must hold dates or numbers, not values like {series[0]!r}.")
     return column.parse(series).to_physical().cast(pl.Float64).to_numpy()

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from tabpilot.data.values import as_number, as_text, is_blank, level_codes, natural_type
+from tabpilot.data.text import unread_rows
+from tabpilot.data.values import as_labels, as_number, as_text, level_codes
 from tabpilot.errors import TabpilotError, listed
 from tabpilot.metrics.catalogue import METRICS
 from tabpilot.tasks.base import Task
@@ -23,7 +24,7 @@ def infer_task(series: pl.Series, name: str | None = None, metric: Any = None, p
     target = series.name
     if series.dtype.is_temporal() or series.dtype.is_nested():
         raise TabpilotError(f"Target {target!r} holds {series.dtype} values. It must hold numbers or labels.")
-    values = natural_type(series).drop_nulls()
+    values = as_labels(series).drop_nulls()
     if values.dtype.is_numeric():
         values = values.cast(pl.Float64) if values.dtype.is_decimal() else values
         values = values.filter(values.is_finite())
@@ -62,7 +63,7 @@ def _guess(values: pl.Series, distinct: pl.Series, suited: tuple[str, ...]) -> s
 
 def _regression(series: pl.Series, log: bool) -> Regression:
     numbers = as_number(series)
-    wrong = (numbers.is_null() & ~is_blank(series)).arg_true()
+    wrong = unread_rows(series, numbers)
     if len(wrong):
         raise TabpilotError(
             f"Target {series.name!r} must hold numbers for regression, but row {wrong[0] + 1} has {series[wrong[0]]!r}."

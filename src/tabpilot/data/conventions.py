@@ -1,0 +1,54 @@
+"""One file has one decimal mark and one order of day and month, so its plain columns settle its doubtful ones."""
+
+import polars as pl
+
+from tabpilot.data.dates import Order, looks_like_date, read_dates, shown_order
+from tabpilot.data.numbers import NumberSpelling, doubtful, looks_numeric, plain_spellings, shown_marks
+from tabpilot.data.text import filled_sample
+
+
+def settle_doubts(table: pl.DataFrame, decimal: str | None, order: Order | None) -> pl.DataFrame:
+    """Rewrite plainly each column of text that could by itself be read in two ways."""
+    texts = table.select(pl.col(pl.String))
+    sample = texts.gather_every(table.height // 200 + 1)
+    has_commas = _columns_with(sample, r"\d,\d")
+    if has_commas or decimal:
+        table = _settle_numbers(table, _columns_with(sample, r"\d[.,]\d"), decimal)
+    return _settle_dates(table, _columns_with(sample, r"^\s*\d\d?[-/.]\d\d?[-/.]\d\d"), order)
+
+
+def _columns_with(sample: pl.DataFrame, pattern: str) -> list[str]:
+    found = sample.select(pl.all().str.contains(pattern).any())
+    return [series.name for series in found if series[0]]
+
+
+def _settle_numbers(table: pl.DataFrame, names: list[str], decimal: str | None) -> pl.DataFrame:
+    samples = {name: filled_sample(table[name]) for name in names}
+    marks = {name: shown_marks(one) for name, one in samples.items() if looks_numeric(one).sum() >= 0.8 * len(one)}
+    shown = {decimal} if decimal else set().union(*marks.values())
+    if len(shown) != 1:
+        return table
+    usual = NumberSpelling(shown.pop(), grouped=True)
+    rewritten = []
+    for name in (name for name in marks if not marks[name] and len(doubtful(samples[name]))):
+        plain = plain_spellings(table[name], usual)[0]
+        rewritten.append(plain.zip_with(looks_numeric(table[name]), table[name]).alias(name))
+    return table.with_columns(rewritten)
+
+
+def _settle_dates(table: pl.DataFrame, names: list[str], order: Order | None) -> pl.DataFrame:
+    if len(names) < (1 if order else 2):
+        return table
+    names = [name for name in names if any(map(looks_like_date, filled_sample(table[name], 20)))]
+    orders = {name: shown_order(table[name].unique().str.strip_chars()) for name in names}
+    shown = {order} if order else set(orders.values()) - {None}
+    if len(shown) != 1:
+        return table
+    usual = shown.pop()
+    return table.with_columns(_year_first(table[name], usual) for name in names if not orders[name])
+
+
+def _year_first(text: pl.Series, order: Order | None) -> pl.Series:
+    """Only the day is rewritten, so that a time keeps its zone."""
+    days = text.str.extract(r"^\s*(\d\d?[-/.]\d\d?[-/.]\d{2,4})")
+    return (read_dates(days, order)[0].dt.to_string("%F") + text.str.replace(r"^\s*[\d/.-]+", "")).fill_null(text)

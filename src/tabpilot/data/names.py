@@ -1,0 +1,38 @@
+"""Column names: refusing repeats, and finding a column whose name was written a little differently."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable
+
+import polars as pl
+
+from tabpilot.data.levels import folded
+from tabpilot.errors import TabpilotError, listed
+
+
+def refuse_repeats(names: Iterable[str]) -> None:
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise TabpilotError(f"More than one column is named {listed(repeated)}. Give each its own name.")
+
+
+def respellings(present: Collection[str], wanted: Collection[str]) -> dict[str, str]:
+    """From a present name to the absent one that it stands for, where case and spacing point to exactly one."""
+    absent = [name for name in dict.fromkeys(wanted) if name not in present]
+    if not absent:
+        return {}
+    spare = [name for name in present if name not in wanted]
+    spare_keys, absent_keys = (folded(pl.Series(names, dtype=pl.String)).to_list() for names in (spare, absent))
+    offered, asked = Counter(spare_keys), Counter(absent_keys)
+    found = dict(zip(spare_keys, spare, strict=True))
+    return {found[key]: name for key, name in zip(absent_keys, absent, strict=True) if offered[key] == asked[key] == 1}
+
+
+def match_columns(table: pl.DataFrame, wanted: Collection[str]) -> pl.DataFrame:
+    """The table, with columns renamed to the `wanted` names that they stand for."""
+    renames = respellings(set(table.columns), wanted)
+    return table.rename(renames) if renames else table
+
+
+def unused_name(name: str, taken: Collection[str], prefix: str) -> str:
+    while name in taken:
+        name = prefix + name
+    return name

@@ -1,0 +1,157 @@
+"""Reading files, folders and globs. A file's first bytes say what it is, so a wrong extension does no harm."""
+
+import codecs
+import csv
+import glob
+import lzma
+import re
+import sys
+import zipfile
+import zlib
+from dataclasses import dataclass
+from pathlib import Path, PurePath
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, TypeVar
+from urllib.parse import unquote
+
+import polars as pl
+
+from tabpilot.data import packed
+from tabpilot.data.databases import read_database
+from tabpilot.data.delimited import read_delimited
+from tabpilot.data.encodings import as_utf8
+from tabpilot.data.limits import LARGEST_UNPACKED
+from tabpilot.data.names import match_columns
+from tabpilot.errors import TabpilotError, listed
+from tabpilot.findings import Finding
+
+if TYPE_CHECKING:
+    from tabpilot.data.sources import Source
+
+P = TypeVar("P", bound=PurePath)
+_TABLE_NAME = r"(?i)\.(csv|tsv|tab|psv|parquet|pq|arrow|feather|ipc|jsonl?|ndjson|xls[xmb]?|ods|gz|zst|bz2|xz|zip)$"
+_DAMAGE = (OSError, EOFError, csv.Error, zipfile.BadZipFile, zlib.error, lzma.LZMAError, RuntimeError)
+_MOST_NESTING = 2
+
+
+def read_paths(source: "Source", findings: list[Finding]) -> pl.DataFrame:
+    with TemporaryDirectory(prefix="tabpilot-") as scratch:
+        reader = _Reader(source, findings, Path(scratch))
+        return reader.read_all(reader.find())
+
+
+def find_files(location: str | Path) -> list[Path]:
+    """The files that a path, folder or glob stands for, in natural order."""
+    path = Path(location).expanduser()
+    if path.is_dir():
+        return [path / one for one in _tables([one.relative_to(path) for one in path.rglob("*") if one.is_file()])]
+    if path.exists():
+        return [path]
+    return sorted((one for one in map(Path, glob.glob(str(path), recursive=True)) if one.is_file()), key=_natural)
+
+
+def _tables(paths: list[P]) -> list[P]:
+    """Leave out hidden files, lock files, markers such as _SUCCESS, and a README beside the tables."""
+    shown = [path for path in paths if not any(part.startswith((".", "_", "~$")) for part in path.parts)]
+    shown = [path for path in shown if not path.name.endswith(".lineage.json")]
+    return sorted([path for path in shown if re.search(_TABLE_NAME, path.name)] or shown, key=_natural)
+
+
+def _natural(path: PurePath) -> str:
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(path))
+
+
+@dataclass(frozen=True)
+class _Reader:
+    source: "Source"
+    findings: list[Finding]
+    scratch: Path
+
+    def find(self) -> dict[str, Path]:
+        location = self.source.location
+        try:
+            if location == "-" or Path(location).is_fifo():
+                stream = sys.stdin.buffer if location == "-" else open(location, "rb")  # noqa: SIM115
+                return {"the input": packed.unpack_stream(stream, "The input", LARGEST_UNPACKED, self.scratch)}
+            paths = find_files(location)
+        except OSError as error:
+            raise TabpilotError(f"Cannot read {self.source.name[:200]}: {error.strerror}.") from None
+        if not paths:
+            raise TabpilotError(f"There is no file {'in ' * Path(location).is_dir()}{self.source.name}.")
+        return {str(path): path for path in paths}
+
+    def read_all(self, files: dict[str, Path], depth: int = 0) -> pl.DataFrame:
+        if not files:
+            raise TabpilotError(f"There is no table in {self.source.name}.")
+        tables = {name: self._with_partitions(self.read(path, name, depth), name) for name, path in files.items()}
+        (first_name, first), *others = tables.items()
+        parts = [first]
+        for name, table in others:
+            table = match_columns(table, first.columns)
+            if differing := sorted({*table.columns} ^ {*first.columns}):
+                raise TabpilotError(
+                    f"{first_name} and {name} are not parts of one table: only one has {listed(differing)}. "
+                    "Name one file, or a glob that matches only the parts."
+                )
+            parts.append(table[first.columns])
+        try:
+            return pl.concat(parts, how="vertical_relaxed")
+        except pl.exceptions.PolarsError as error:
+            raise TabpilotError(f"The files of {self.source.name} differ in a column's type: {error}") from error
+
+    def read(self, path: Path, name: str, depth: int) -> pl.DataFrame:
+        if depth > _MOST_NESTING:
+            raise TabpilotError(f"{name} is compressed more than {_MOST_NESTING} times over. Unpack it first.")
+        try:
+            return self._read(path, name, depth)
+        except (*_DAMAGE, pl.exceptions.PolarsError) as error:
+            reason = getattr(error, "strerror", None) or str(error).partition("\n")[0]
+            raise TabpilotError(f"Cannot read {name}: {reason}. It may be damaged or cut short.") from error
+
+    def _read(self, path: Path, name: str, depth: int) -> pl.DataFrame:
+        source = self.source
+        with path.open("rb") as file:
+            start = file.read(16)
+        for signature, unpack in packed.STREAMS.items():
+            if start.startswith(signature):
+                return self.read(
+                    packed.unpack_stream(unpack(path), name, path.stat().st_size, self.scratch), name, depth + 1
+                )
+        zipped = start.startswith((b"PK\x03\x04", b"PK\x05\x06"))
+        if zipped and not packed.is_workbook(path, name):
+            return self.read_all(packed.unpack_zip(path, name, _tables, self.scratch), depth + 1)
+        if start.startswith(b"SQLite format 3"):
+            return read_database(f"sqlite:///{path}", source.table, source.query)
+        source.refuse("not a database", "table", "query")
+        if zipped or start.startswith(b"\xd0\xcf\x11\xe0"):
+            from tabpilot.data.workbooks import read_workbook
+
+            return read_workbook(path, name, source.sheet, self.findings)
+        source.refuse("not a workbook", "sheet")
+        if start.startswith(b"PAR1\x15") or name.lower().endswith((".parquet", ".pq")):
+            return pl.read_parquet(path, glob=False)
+        if start.startswith((b"ARROW1", b"\xff\xff\xff\xff")):
+            return (pl.read_ipc if start.startswith(b"ARROW1") else pl.read_ipc_stream)(path.read_bytes())
+        text = as_utf8(path, name, source.encoding, self.scratch, self.findings)
+        if re.search(r"(?i)\.(jsonl?|ndjson)(\.\w+)?$", name) or re.match(rb'\s*(\[\s*)?\{\s*"', start):
+            return _read_json(text)
+        return read_delimited(text, name, source.separator, self.findings)
+
+    def _with_partitions(self, table: pl.DataFrame, name: str) -> pl.DataFrame:
+        """Folders named like year=2024, inside the one that was given, hold a column's value."""
+        given = PurePath(self.source.location).parts
+        pairs = (part.partition("=") for part in PurePath(name).parent.parts if part not in given)
+        values = {key: unquote(value) for key, sign, value in pairs if sign and key not in table}
+        return table.with_columns(
+            pl.lit(None if value == "__HIVE_DEFAULT_PARTITION__" else value, pl.String).alias(key)
+            for key, value in values.items()
+        )
+
+
+def _read_json(path: Path) -> pl.DataFrame:
+    """An array of records or one record a line. Nested records become columns named like address.city."""
+    content = path.read_bytes().removeprefix(codecs.BOM_UTF8).strip()
+    table = (pl.read_json if content.startswith(b"[") else pl.read_ndjson)(content, infer_schema_length=None)
+    while nested := [name for name, dtype in table.schema.items() if dtype == pl.Struct]:
+        table = table.unnest(nested, separator=".")
+    return table
