@@ -1,11 +1,14 @@
 """Columns that give the target away."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from tabpilot.findings import Finding
 from tabpilot.search.problem import Problem
 from tabpilot.search.screening import bin_values
 from tabpilot.search.trials import Trial
+from tabpilot.tasks.base import Task
 
 
 def find_suspects(problem: Problem) -> dict[str, float]:
@@ -14,15 +17,23 @@ def find_suspects(problem: Problem) -> dict[str, float]:
     A row is predicted by the other rows of its level or bin. Numbers are taken as ranks, so skew cannot hide a leak.
     """
     rows = problem.scheme.training[:: len(problem.scheme.training) // 10_000 + 1]
+    columns = [(f.sources[0], f.kind, values) for f, values in zip(problem.features, problem.block.T, strict=True)]
+    return suspects_among(problem.task, problem.y, rows, columns)
+
+
+def suspects_among(
+    task: Task, y: np.ndarray, rows: np.ndarray, columns: Iterable[tuple[str, str, np.ndarray]]
+) -> dict[str, float]:
+    """The same, on some `rows` of columns that are each given as a name, a kind and values."""
     if len(rows) < 30:
         return {}
-    y, regression = problem.y[rows], problem.task.link == "identity"
-    ideal = np.searchsorted(np.sort(y), y)[None] if regression else problem.task.ideal(y).T[:30]
+    y, regression = y[rows], task.link == "identity"
+    ideal = np.searchsorted(np.sort(y), y)[None] if regression else task.ideal(y).T[:30]
     ideal = ideal - ideal.mean(axis=1, keepdims=True, dtype=float)
     spread = (ideal**2).sum() + 1e-30
     suspects = {}
-    for feature, values in zip(problem.features, problem.block.T, strict=True):
-        if feature.kind == "category":
+    for name, kind, values in columns:
+        if kind == "category":
             groups = np.nan_to_num(values[rows] + 1).astype(np.intp)
         else:
             groups = bin_values(values[rows], int(np.clip(len(rows) // 8, 8, 256)))
@@ -31,7 +42,7 @@ def find_suspects(problem: Problem) -> dict[str, float]:
             sum(((t - (np.bincount(groups, t)[groups] - t) / np.maximum(others, 1)) ** 2).sum() for t in ideal) / spread
         )
         if left < (0.02 if regression else 0.06):
-            suspects[feature.sources[0]] = left
+            suspects[name] = left
     return suspects
 
 
