@@ -5,20 +5,31 @@ from typing import Any
 
 import tabpilot as tp
 from tabpilot.cli.parsing import add_command, add_trust
+from tabpilot.cli.reading import add_reading, source_of
 
 
 def add_commands(commands: Any) -> None:
     parser = add_command(commands, "predict", predict)
     parser.add_argument("model", metavar="MODEL", help="a model file or an experiment's folder")
     parser.add_argument("data", metavar="DATA", help="the rows to score")
-    parser.add_argument("--out", metavar="FILE", type=Path, help="CSV or Parquet; by default CSV on standard output")
+    parser.add_argument("--out", metavar="FILE", type=Path, help="CSV, Parquet or Excel; by default standard output")
+    parser.add_argument(
+        "--include",
+        metavar="COLUMN",
+        nargs="*",
+        action="extend",
+        help="input columns to carry along; all if none is named",
+    )
     add_trust(parser)
+    add_reading(parser)
 
 
-def predict(model: str, data: str, out: Path | None, trust: bool) -> None:
+def predict(model: str, data: str, out: Path | None, include: list[str] | None, trust: bool, **reading: Any) -> None:
     """Score a table with a model."""
-    from tabpilot.data.outputs import write_table
+    from tabpilot.data.outputs import check_output, with_input_columns, write_table
+    from tabpilot.data.sources import load_table
 
-    if out and out.resolve() in (Path(data).resolve(), Path(model).resolve()):
-        raise tp.TabpilotError(f"Writing to {out} would overwrite an input. Choose another file.")
-    write_table(tp.load(model, trust).predict(data), out)
+    check_output(out, [data, model])
+    scorer, rows = tp.load(model, trust), load_table(source_of(data, reading))
+    answers = scorer.predict(rows)
+    write_table(answers if include is None else with_input_columns(answers, rows, include or rows.columns), out)
