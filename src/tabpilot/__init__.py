@@ -18,13 +18,16 @@ if TYPE_CHECKING:
     from tabpilot.analysis.resampling import resample, split
     from tabpilot.api import refit, resume, train
     from tabpilot.data.infer import read
+    from tabpilot.data.sources import Source
     from tabpilot.errors import TabpilotError
     from tabpilot.estimators import AutoClassifier, AutoRegressor
     from tabpilot.experiment.recipe_checks import check_recipes
     from tabpilot.experiment.results import Experiment, open_experiment
     from tabpilot.findings import Finding, TabpilotWarning
     from tabpilot.recipes.declare import recipe
+    from tabpilot.report.profile import profile
     from tabpilot.scoring.model import Model, load
+    from tabpilot.wrangling.making import wrangle
 
 __version__ = "0.1.0"
 
@@ -36,6 +39,7 @@ __all__ = [
     "Finding",
     "Model",
     "Predictions",
+    "Source",
     "TabpilotError",
     "TabpilotWarning",
     "check_recipes",
@@ -50,6 +54,7 @@ __all__ = [
     "load",
     "monitor",
     "open_experiment",
+    "profile",
     "read",
     "recipe",
     "refit",
@@ -57,6 +62,7 @@ __all__ = [
     "resume",
     "split",
     "train",
+    "wrangle",
 ]
 
 _HOMES = {
@@ -72,12 +78,15 @@ _HOMES = {
     "api": ["refit", "resume", "train"],
     "data.infer": ["read"],
     "estimators": ["AutoClassifier", "AutoRegressor"],
+    "data.sources": ["Source"],
     "errors": ["TabpilotError"],
     "experiment.recipe_checks": ["check_recipes"],
     "experiment.results": ["Experiment", "open_experiment"],
     "findings": ["Finding", "TabpilotWarning"],
     "recipes.declare": ["recipe"],
+    "report.profile": ["profile"],
     "scoring.model": ["Model", "load"],
+    "wrangling.making": ["wrangle"],
 }
 
 

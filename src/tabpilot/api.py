@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from tabpilot.findings import Finding
 from tabpilot.search.workers import Workers
 from tabpilot.settings import Settings, make_settings
 
@@ -69,8 +70,8 @@ def _conduct(
     with Workers(worker_count(settings.n_jobs)) as workers, ExitStack() as stack:
         from threadpoolctl import threadpool_limits
 
-        from tabpilot.data.sources import load_table
         from tabpilot.experiment import folder as files
+        from tabpilot.experiment.checks import read_tables
         from tabpilot.experiment.plan import Plan
         from tabpilot.experiment.recipes import added_recipes
         from tabpilot.experiment.results import Experiment
@@ -86,11 +87,10 @@ def _conduct(
             study = Study.of(tables, settings, Plan(**record["sizes"]), added)
         else:
             files.check_unused(settings.out)
-            sources = {"training": data, "validation": settings.validation, "test": settings.test}
-            tables = {
-                role: load_table(rows) for role, rows in sources.items() if rows is not None or role == "training"
-            }
+            noticed: list[Finding] = []
+            tables = read_tables(data, settings, noticed)
             study = Study.of(tables, settings, added=added)
+            study.findings[:0] = noticed
             folder = files.claim(settings)
             added.keep(folder)
             record = {

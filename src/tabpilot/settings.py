@@ -56,6 +56,18 @@ class Settings(BaseModel):
         1, "From 1 to 10. From 7, simple features and monotonic models; at 10, one readable model.", ge=1, le=10
     )
 
+    sheet: str | int | None = _setting(None, "A workbook's sheet, by name or number from 1.", exclude=True)
+    table: str | None = _setting(None, "The database table to read.", exclude=True)
+    query: str | None = _setting(None, "The SQL query to read from a database.", exclude=True)
+    encoding: str | None = _setting(None, "A text file's encoding, such as cp1250. Detected by default.", exclude=True)
+    separator: str | None = _setting(None, "What separates a text file's columns. Detected by default.", exclude=True)
+    decimal: Literal[".", ","] | None = _setting(
+        None, "The decimal mark, if the file leaves it in doubt.", exclude=True
+    )
+    date_order: Literal["day-first", "month-first"] | None = _setting(
+        None, "day-first or month-first, if the file leaves it in doubt.", exclude=True
+    )
+
     validation: Any = _setting(None, "A table to validate on, in place of folds.", exclude=True)
     test: Any = _setting(None, "A table that is scored once, after every choice is made.", exclude=True)
     weight_column: str | None = _setting(None, "Row weights, zero or more. They reach every fit and metric.")

@@ -8,7 +8,7 @@ import polars as pl
 
 from tabpilot.data.infer import infer_schema
 from tabpilot.data.schema import Schema
-from tabpilot.data.values import as_text
+from tabpilot.data.values import as_labels, as_text
 from tabpilot.errors import TabpilotError, listed
 from tabpilot.experiment import checks
 from tabpilot.findings import Finding
@@ -159,7 +159,7 @@ def _label(
     if settings.time_column:
         times = checks.read_times(table[settings.time_column])
         leave_out(np.isfinite(times), settings.time_column, f"they have no time in {settings.time_column!r}")
-    if settings.fold_column and as_text(table[settings.fold_column]).has_nulls():
+    if settings.fold_column and as_labels(table[settings.fold_column]).has_nulls():
         raise TabpilotError(f"Fold column {settings.fold_column!r} has blanks. Give every row a fold.")
     return Labelled(table, np.arange(table.height), coded, weight, times).take(np.flatnonzero(usable))
 
@@ -170,7 +170,9 @@ def _codes(parts: list[Labelled], column: str | None) -> np.ndarray | None:
         return None
     values = pl.concat(
         [
-            as_text(p.table[column]) if column in p.table else pl.Series(column, [None] * len(p.table), pl.String)
+            as_text(as_labels(p.table[column]))
+            if column in p.table
+            else pl.Series(column, [None] * len(p.table), pl.String)
             for p in parts
         ]
     )

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from tabpilot.archive import Stored, read_archive, write_archive
+from tabpilot.data.names import match_columns
 from tabpilot.data.schema import Column, Schema, one_row_table
 from tabpilot.data.sources import is_pandas, load_table
 from tabpilot.errors import TabpilotError
@@ -105,6 +106,7 @@ class Model(Stored):
     def labels(self, table: pl.DataFrame) -> pl.DataFrame:
         """The column of actual values for each head."""
         targets = [self.tags.target] if self.tags else [head.task.target for head in self.heads]
+        table = match_columns(table, targets)
         for target in targets:
             if target not in table:
                 raise TabpilotError(f"The rows have no column {target!r}, which holds the actual values.")
