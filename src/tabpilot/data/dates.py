@@ -99,12 +99,12 @@ def read_dates(series: pl.Series, usual: Order | None = None, zone: str = "UTC")
     """The dates, and the order of day and month that the column shows. `usual` settles it where it shows none."""
     if series.dtype in (pl.Date, pl.Datetime):
         return _in_zone(series, zone), None
-    text = as_text(series)
+    text = series if series.dtype == pl.String else as_text(series)
     dates = _read_iso(text, zone)
     rows = unread_rows(text, dates)
     if rows.is_empty():
         return dates, None
-    rest = text[rows]
+    rest = as_text(text[rows])
     order = shown_order(rest)
     return dates.scatter(rows, _read_written(rest, order or usual, zone).fill_null(_read_counted(rest))), order
 

@@ -33,6 +33,8 @@ def read_delimited(path: Path, name: str, separator: str | None, findings: list[
         header = find_header(rows)
         last_line, names = head[header]
         check_width(len(names))
+        if len(names) == 1 and separator is None and text.separator != ",":  # The marks were inside the values.
+            return read_delimited(path, name, ",", findings)
         place = Place(name, last_line + 1, findings)
         place.skipped(range(-last_line, -last_line + (head[header - 1][0] if header else 0)), "above the column names")
         regular = not re.search(rf'\r[^\n]|{re.escape(text.separator)} +"', sample)

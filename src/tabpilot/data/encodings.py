@@ -32,12 +32,14 @@ def as_utf8(path: Path, name: str, encoding: str | None, scratch: Path, findings
 
 
 def _telling_block(path: Path) -> bytes:
-    """The first part that is not plain ASCII, however late it comes. Its length is even, as UTF-16 needs."""
+    """The first lines that are not plain ASCII, however late they come. UTF-16 needs an even number of bytes."""
     with path.open("rb") as file:
         while block := file.read(1 << 16):
-            if not block.isascii() or block[1:4:2] == b"\0\0":
-                block += file.readline()
+            block += file.readline()
+            if block.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in block[:2]:
                 return block + b"\n" * (len(block) % 2)
+            if not block.isascii():
+                return b"\n".join(line for line in block.splitlines() if not line.isascii())
     return b""
 
 

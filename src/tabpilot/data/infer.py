@@ -86,7 +86,7 @@ def _column(series: pl.Series, typed: pl.Series, kind: str) -> Column:
     if kind == "number":
         return _number_column(series, typed)
     if kind == "date":
-        return _date_column(series)
+        return _date_column(series, typed)
     return TextColumn(series.name) if kind == "text" else CategoryColumn(series.name, tuple(find_levels(typed)))
 
 
@@ -101,8 +101,9 @@ def _number_column(series: pl.Series, typed: pl.Series) -> NumberColumn:
     return NumberColumn(series.name, low if crowded else 0.0, spelling)
 
 
-def _date_column(series: pl.Series) -> DateColumn:
-    dates, order = read_dates(series)
+def _date_column(series: pl.Series, typed: pl.Series) -> DateColumn:
+    year_first = typed.dtype.is_temporal() and filled_sample(series).str.contains(r"^\d{4}").all()
+    dates, order = read_dates(typed if year_first else series)
     if not dates.count() and len(rows := unread_rows(series, dates)):
         raise TabpilotError(f"Column {series.name!r} cannot be read as dates (first value: {series[rows[0]]!r}).")
     return DateColumn(series.name, order, getattr(series.dtype, "time_zone", None) or "UTC")
@@ -137,11 +138,13 @@ def _is_identifier(typed: pl.Series) -> bool:
     kind, count = _kind(typed), typed.count()
     if kind not in ("category", "number") or count < 20:
         return False
+    values = typed if kind == "number" or typed.dtype == pl.String else as_text(typed)
+    head = values.head(10_000).drop_nulls()
+    if len(head) - head.n_unique() > (0.02 * count if kind == "category" else 0) or head.n_unique() < len(head) / 2:
+        return False
     if kind == "category":
-        values = typed if typed.dtype == pl.String else as_text(typed)
-        return values.approx_n_unique() > 0.8 * count and values.drop_nulls().n_unique() >= max(20, 0.98 * count)
-    head = read_numbers(typed.head(10_000))[0].drop_nulls()
-    if (head != head.floor()).any() or typed.head(10_000).drop_nulls().is_duplicated().any():
+        return values.drop_nulls().n_unique() >= max(20, 0.98 * count)
+    if (read_numbers(head)[0] % 1).sum():
         return False
     numbers = read_numbers(typed)[0]
     counter = (numbers - numbers.min()).max() < 2 * count  # type: ignore[operator]

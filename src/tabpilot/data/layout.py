@@ -4,11 +4,12 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import dropwhile
 
 import polars as pl
 
 from tabpilot.data.limits import check_width
-from tabpilot.data.names import refuse_repeats, unused_name
+from tabpilot.data.names import refuse_patterns, refuse_repeats, unused_name
 from tabpilot.data.numbers import as_number, looks_numeric
 from tabpilot.data.text import BLANKS, as_text
 from tabpilot.errors import TabpilotError
@@ -40,9 +41,10 @@ class Place:
 def find_header(head: Sequence[Sequence[str]]) -> int:
     """The first row that is as full as the table's rows, or the names just above it where some are missing."""
     filled = [sum(bool(cell.strip()) for cell in row) for row in head]
-    lengths = Counter(len(row) for row, count in zip(head, filled, strict=True) if count)
-    usual = max(lengths, key=lambda length: (length > 1, lengths[length], length))
+    usual = _usual_length([len(row) for row, count in zip(head, filled, strict=True) if count])
     full = max(count for row, count in zip(head, filled, strict=True) if len(row) == usual)
+    if usual == 1:
+        return next(i for i, count in enumerate(filled) if count)
     first = next(i for i, row in enumerate(head) if filled[i] >= full or (filled[i] == full - 1 > 0 and not row[0]))
     if not _has_figures(head[first]) and any(map(_has_figures, head[first + 1 :])):
         return first
@@ -57,7 +59,8 @@ def name_columns(body: pl.DataFrame, header: Sequence[str], place: Place) -> pl.
     names = [" ".join(name.strip().splitlines()) for name in header]
     check_width(len(names))
     refuse_repeats(filter(None, names))
-    if len(names) > 1 and all(map(_FIGURE.fullmatch, names)) and any("." in name for name in names):
+    refuse_patterns(names)
+    if len(names) > 1 and all(map(_FIGURE.fullmatch, names)) and not _is_numbering(names):
         raise TabpilotError(f"{place.name} starts with numbers, such as {names[0]!r}. Add a line of column names.")
     return pl.DataFrame(
         [
@@ -95,8 +98,22 @@ def keep_data_rows(table: pl.DataFrame, place: Place) -> pl.DataFrame:
     return table.filter(~pl.int_range(pl.len()).is_in(dropped)) if dropped else table
 
 
+def _usual_length(lengths: list[int]) -> int:
+    """The commonest number of cells in a row. Lone cells at the top are titles, unless the rest are lone too."""
+    below = list(dropwhile(lambda length: length == 1, lengths))
+    if lengths[0] == 1 and len(below) - below.count(1) <= max(1, below.count(1)):
+        return 1
+    counts = Counter(length for length in below if length > 1)
+    return max(counts, key=lambda length: (counts[length], length))
+
+
 def _has_figures(row: Sequence[str]) -> bool:
     return any(_FIGURE.fullmatch(cell.strip()) for cell in row)
+
+
+def _is_numbering(names: list[str]) -> bool:
+    """Years, or the 0, 1, 2 that pandas gives to columns without names."""
+    return names[0].isdecimal() and names == [str(int(names[0]) + step) for step in range(len(names))]
 
 
 def _empty_rows(table: pl.DataFrame) -> set[int]:

@@ -19,7 +19,8 @@ def folded(text: pl.Series) -> pl.Series:
 
 def find_levels(series: pl.Series) -> pl.Series:
     """The levels, commonest first, each in its commonest spelling and without the spellings of "missing"."""
-    counts = as_text(series).drop_nulls().alias("level").value_counts()
+    counts = (series if series.dtype == pl.String else as_text(series)).alias("level").value_counts()
+    counts = counts.with_columns(as_text(counts["level"])).drop_nulls().group_by("level").sum()
     counts = counts.with_columns(key=_without_stop(folded(counts["level"]))).filter(~_means_missing(counts["level"]))
     counts = counts.sort("count", "key", "level", descending=[True, False, False])
     if counts["key"].is_duplicated().any() and not _case_matters(counts):

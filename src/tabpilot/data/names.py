@@ -14,6 +14,11 @@ def refuse_repeats(names: Iterable[str]) -> None:
         raise TabpilotError(f"More than one column is named {listed(repeated)}. Give each its own name.")
 
 
+def refuse_patterns(names: Iterable[str]) -> None:
+    if patterns := [name for name in names if name.startswith("^") and name.endswith("$")]:
+        raise TabpilotError(f"polars takes the column name {listed(patterns)} for a pattern. Drop its ^ or its $.")
+
+
 def respellings(present: Collection[str], wanted: Collection[str]) -> dict[str, str]:
     """From a present name to the absent one that it stands for, where case and spacing point to exactly one."""
     absent = [name for name in dict.fromkeys(wanted) if name not in present]

@@ -9,6 +9,7 @@ import polars as pl
 from tabpilot.data.dates import ORDERS, Order
 from tabpilot.data.frames import from_memory, is_pandas
 from tabpilot.data.limits import check_cells, check_width
+from tabpilot.data.names import refuse_patterns
 from tabpilot.data.passwords import hide_passwords
 from tabpilot.errors import TabpilotError, unknown
 from tabpilot.findings import Finding, warn
@@ -81,6 +82,7 @@ def load_table(source: Any, findings: list[Finding] | None = None, **options: An
         table = _load(as_source(source, **options), noticed)
         (warn if findings is None else findings.extend)(noticed)
     check_width(table.width)
+    refuse_patterns(table.columns)
     check_cells(table)
     return table
 

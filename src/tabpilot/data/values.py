@@ -4,12 +4,14 @@ import polars as pl
 
 from tabpilot.data.dates import DAY, as_date, looks_like_date
 from tabpilot.data.levels import find_levels, level_codes
-from tabpilot.data.numbers import CURRENCY, PLAIN, as_number, looks_numeric, read_numbers
+from tabpilot.data.numbers import CURRENCY, as_number, looks_numeric
 from tabpilot.data.text import as_text, filled_sample, is_blank, is_text, unread_rows
 
 __all__ = ["as_date", "as_labels", "as_number", "as_text", "is_blank", "level_codes", "natural_type"]
 
 _STRAY_SHARE, _FEWEST_VALUES = 0.05, 20
+_CODE = r"^\s*(0\d|\+\d{9,}\s*$)"  # Such as 007, or a telephone number.
+_FRACTION = r"[.,]\d\d?\D*$|\d[eE]"
 _BOOLEANS = {"true": True, "false": False}
 
 
@@ -26,7 +28,8 @@ def natural_type(series: pl.Series, strays: bool = False) -> pl.Series:
     if sample.str.to_lowercase().is_in(list(_BOOLEANS)).all():
         truths = as_text(series).str.to_lowercase().replace_strict(_BOOLEANS, default=None, return_dtype=pl.Boolean)
         return truths if unread_rows(series, truths).is_empty() else as_text(series)
-    numbers = _numbers(series, sample, strays)
+    numbers = _plain_numbers(series, sample)
+    numbers = _written_numbers(series, sample, strays) if numbers is None else numbers
     return as_text(series) if numbers is None else numbers
 
 
@@ -53,34 +56,32 @@ def as_labels(series: pl.Series) -> pl.Series:
     return levels.extend_constant(None, 1).gather(codes)
 
 
-def _numbers(series: pl.Series, sample: pl.Series, strays: bool) -> pl.Series | None:
-    plain = sample.cast(pl.Float64, strict=False).is_not_null()
-    if not plain.all() and (plain | looks_numeric(sample)).sum() < 0.8 * len(sample):
+def _plain_numbers(series: pl.Series, sample: pl.Series) -> pl.Series | None:
+    """The fast way, for a column that polars can cast as it stands."""
+    dtype = pl.Float64 if sample.str.contains("[.eE]").any() else pl.Int64
+    if sample.cast(dtype, strict=False).has_nulls() or sample.str.contains(_CODE).any():
         return None
-    if _has_leading_zeros(series):
+    numbers = series.cast(dtype, strict=False)
+    zero_led = (series >= "00") & (series < "0:")  # Comparing text is much faster than matching it.
+    if zero_led.any() or len(unread_rows(series, numbers)):
         return None
-    if not sample.cast(pl.Int64, strict=False).has_nulls():
-        whole = series.cast(pl.Int64, strict=False)
-        if unread_rows(series, whole).is_empty():
-            return whole
-    numbers, spelling = read_numbers(series)
-    if not _reads_well(series, numbers, strays):
-        return None
-    if not plain.all() and series.str.extract(f"({CURRENCY})", 1).drop_nulls().n_unique() > 1:
-        return None
-    if plain.all() and spelling == PLAIN and sample.str.contains("[.eE]").any():
-        return numbers
-    if not (numbers == numbers.round()).all() or numbers.is_infinite().any():
-        return numbers
-    if (numbers.abs() >= 2**53).any():  # Floats would merge such neighbours, and they are labels rather than amounts.
-        return None
-    return numbers if sample.str.contains(r"[.,]\d\d?\D*$").any() else numbers.cast(pl.Int64)
+    return as_number(numbers) if dtype == pl.Float64 else numbers
 
 
-def _has_leading_zeros(series: pl.Series) -> bool:
-    """As in 007, or a telephone number's plus. Comparing text is much faster than matching it, so it narrows the search first."""
-    suspects = series.filter((series < "0:") & ~series.str.starts_with("0.") & (series != "0"))
-    return suspects.filter(~suspects.str.starts_with("-")).str.contains(r"^[\s+]*0\d|^\+\d{9,}$").any()
+def _written_numbers(series: pl.Series, sample: pl.Series, strays: bool) -> pl.Series | None:
+    numeric = sample.cast(pl.Float64, strict=False).is_not_null() | looks_numeric(sample)
+    if numeric.sum() < 0.8 * len(sample) or series.str.contains(_CODE).any():
+        return None
+    numbers = as_number(series)
+    currencies = series.unique().str.extract(f"({CURRENCY})").drop_nulls().n_unique()
+    if currencies > 1 or not _reads_well(series, numbers, strays):
+        return None
+    if (numbers != numbers.round()).any() or numbers.is_infinite().any() or sample.str.contains(_FRACTION).any():
+        return numbers
+    if (numbers.abs() < 2**53).all():
+        return numbers.cast(pl.Int64)
+    whole = as_text(series).cast(pl.Int64, strict=False)  # Floats would merge such large neighbours.
+    return whole if whole.count() == numbers.count() else None
 
 
 def _reads_well(series: pl.Series, parsed: pl.Series, strays: bool) -> bool:

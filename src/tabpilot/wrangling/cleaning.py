@@ -17,7 +17,7 @@ Columns = bool | str | Sequence[str]
 
 def without_duplicates(table: pl.DataFrame, columns: Columns) -> pl.DataFrame:
     """Keep the first of the rows that agree in `columns`."""
-    return table.unique(_selected(table, columns), keep="first", maintain_order=True)
+    return table.unique(_names(table, columns), keep="first", maintain_order=True)
 
 
 def without_missing(table: pl.DataFrame, columns: Columns) -> pl.DataFrame:
@@ -37,11 +37,6 @@ def _names(table: pl.DataFrame, columns: Columns) -> list[str]:
         if name not in table:
             raise unknown("column", name, table.columns)
     return names
-
-
-def _selected(table: pl.DataFrame, columns: Columns) -> Any:
-    """By position, since polars takes some names for patterns."""
-    return pl.selectors.by_index(map(table.get_column_index, _names(table, columns)))
 
 
 def _is_missing(series: pl.Series) -> pl.Series:

@@ -1,0 +1,168 @@
+import gzip
+import subprocess
+import sys
+import zipfile
+from datetime import date
+
+import pytest
+import xlsxwriter
+
+import tabpilot as tp
+from tabpilot.data.example import loans
+from tabpilot.data.limits import LARGEST_CELL, MOST_COLUMNS
+from tabpilot.data.sources import load_table
+
+
+def loaded(source, **options):
+    findings = []
+    return load_table(source, findings, **options), " ".join(map(str, findings))
+
+
+@pytest.mark.parametrize(
+    ("content", "rows"),
+    [
+        ("a;b\n1,5;2,5\n3,5;4,5\n", [(1.5, 2.5), (3.5, 4.5)]),
+        ("a;b\n1.234;2,5\n2.345;4,5\n", [(1234, 2.5), (2345, 4.5)]),
+        ('a,b\n"1,234",2.5\n"2,345",4.5\n', [(1234, 2.5), (2345, 4.5)]),
+        ("a,b\n01/02/2024,13/02/2024\n", [(date(2024, 2, 1), date(2024, 2, 13))]),
+        ("a,b\n1,x|y|z\n2,u;v;w\n", [(1, "x|y|z"), (2, "u;v;w")]),
+        ('a,b\n1,5" nail\n2,x\n3,6" nail\n', [(1, '5" nail'), (2, "x"), (3, '6" nail')]),
+        ('a, b\n1, "x, y"\n', [(1, "x, y")]),
+        ('a,b\n1,"two\nlines"\n', [(1, "two\nlines")]),
+        ("a\n1\n\n3\n\n", [(1,), (None,), (3,)]),
+        ("a\nhello there\nwell; fine\nbye\n", [("hello there",), ("well; fine",), ("bye",)]),
+        ("a,b\nx,1\ny,2\nTotal,7\n", [("x", 1), ("y", 2), ("Total", 7)]),
+        ("a,b\nx,1\ny,2\nTotal,3\n(2 rows)\n", [("x", 1), ("y", 2)]),
+        ("a,b\n", []),
+    ],
+)
+@pytest.mark.filterwarnings("ignore::tabpilot.TabpilotWarning")
+def test_small_files_are_read_as_meant(saved, content, rows):
+    table = tp.read(saved(content))
+    assert (table.columns[0], table.rows()) == ("a", rows)
+
+
+@pytest.mark.parametrize(
+    ("content", "names"),
+    [
+        (",a,b\n0,1,2\n", ["Unnamed: 0", "a", "b"]),
+        ("a,,b\nx,y,z\nu,v,w\n", ["a", "Unnamed: 1", "b"]),
+        ("a,,b\nx,2,z\nu,1,w\n", ["a", "Unnamed: 1", "b"]),
+        ("shop,2023,2024\nx,1,2\n", ["shop", "2023", "2024"]),
+        ("Person,,Money,\nname,age,in,out\nx,1,2,3\n", ["name", "age", "in", "out"]),
+    ],
+)
+def test_the_header_is_found(saved, content, names):
+    assert loaded(saved(content))[0].columns == names
+
+
+@pytest.mark.parametrize(
+    ("content", "told"),
+    [
+        ("Title\n\na,b\n1,2\n", "lines 1, 2 skipped: above the column names"),
+        ("Title\na,b\n1,2\n\n3,4\n", "line 4 skipped: empty"),
+        ('a,b,c\n1,"2,0",3\n4,5\n', "fewer values than there are columns (first: line 3)"),
+        ("a,b\n1,café\n".encode("cp1252"), "read as cp1252"),
+    ],
+)
+def test_the_user_is_told_where(saved, content, told):
+    assert told in loaded(saved(content))[1]
+
+
+def test_a_clean_file_has_nothing_to_tell(saved):
+    assert loaded(saved('a,b\n"1,5",\n2,é\n'))[1] == ""
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("a,b,a\n1,2,3\n", "More than one column is named 'a'"),
+        ("a,b\n1,2\n3,4,5\n6,7\n", "Line 3 .* has 3 values for 2 columns"),
+        ("a,b\n1,2,9\n3,4,5\n", "Line 2 .* has 3 values for 2 columns"),
+        ("a\n1,5\n3,5\n", "Add a line of column names"),
+        ("^a$,b\n1,2\n", "for a pattern"),
+        ('a,b\n1,2\n3,"open\n4,5\n', "Line 3 .* quotation mark"),
+        ("1.5,2\n3.5,4\n", "Add a line of column names"),
+        ("\n \n", "is empty"),
+        (gzip.compress(b"a,b\n1,2\n" * 99)[:-9], "damaged or cut short"),
+        (b"PK\x03\x04 nothing", "damaged or cut short"),
+        ('{"a": 1}\n{"a": ', "damaged or cut short"),
+    ],
+)
+def test_a_faulty_file_is_refused_with_its_cause(saved, content, message):
+    with pytest.raises(tp.TabpilotError, match=message):
+        tp.read(saved(content))
+
+
+@pytest.mark.parametrize(("word", "encoding"), [("Москва", "cp1251"), ("東京タワー", "cp932"), ("5 €", "cp1252")])
+def test_a_code_page_is_found_even_late_in_a_file(saved, word, encoding):
+    path = saved(("n,city\n" + "1,plain\n" * 20_000 + f"2,{word}\n" * 5).encode(encoding))
+    assert loaded(path)[0]["city"][-1] == word
+
+
+def test_settings_overrule_what_is_detected(saved):
+    path = saved("a b c\nŁódź 1,234 01/02/2024\n".encode("cp1250"))
+    table = tp.read(path, encoding="cp1250", separator="space", decimal=",", date_order="month-first")
+    assert table.rows() == [("Łódź", 1.234, date(2024, 1, 2))]
+    with pytest.raises(tp.TabpilotError, match="not UTF-8"):
+        tp.read(path, encoding="utf-8")
+    with pytest.raises(tp.TabpilotError, match="sheet does not apply"):
+        tp.read(path, sheet="one")
+
+
+def test_a_sheet_is_chosen_and_its_cells_keep_their_values(tmp_path):
+    path = tmp_path / "book.xlsx"
+    with xlsxwriter.Workbook(path) as book:
+        book.add_worksheet("Blank")
+        first, second = book.add_worksheet("First"), book.add_worksheet("Second")
+        for number, row in enumerate(
+            [["Title"], [], ["zip", "x", "y"], ["007", 1.234, "2,5"], ["NA", 1 / 3e12, "3,5"]]
+        ):
+            first.write_row(number, 1, row)
+        second.write_column(0, 0, ["n", 5])
+    table, told = loaded(path)
+    assert table.rows() == [("007", 1.234, "2,5"), ("NA", pytest.approx(1 / 3e12, rel=1e-15, abs=0), "3,5")]
+    assert "It also has 'Second'" in told
+    assert tp.read(path, sheet="Second").rows() == tp.read(tp.Source(path, sheet=3)).rows() == [(5,)]
+    with pytest.raises(tp.TabpilotError, match="Did you mean 'Second'"):
+        tp.read(path, sheet="Secnd")
+
+
+def test_a_folder_gives_its_partitions_as_columns_and_refuses_unlike_files(saved, tmp_path):
+    saved("a,b\n1,2\n", "t/year=2023/part.csv")
+    saved("b,a\n4,3\n", "t/year=2024/part.csv")
+    assert tp.read(tmp_path / "t").rows() == [(1, 2, 2023), (3, 4, 2024)]
+    saved("a,c\n5,6\n", "t/year=2025/part.csv")
+    with pytest.raises(tp.TabpilotError, match="only one has 'b', 'c'"):
+        tp.read(tmp_path / "t")
+
+
+def test_nested_json_records_become_columns(saved):
+    path = saved('{"a": 1, "home": {"city": "x"}}\n{"a": 2.5, "late": true}\n', "rows.jsonl")
+    assert tp.read(path).to_dicts()[1] == {"a": 2.5, "home.city": None, "late": True}
+
+
+def test_input_past_a_limit_is_refused(saved, tmp_path):
+    with pytest.raises(tp.TabpilotError, match="limit is 50,000"):
+        tp.read(saved(",".join(f"c{i}" for i in range(MOST_COLUMNS + 1)) + "\n"))
+    for large in (saved("a,b\n1," + "x" * (LARGEST_CELL + 1)), {"a": ["x" * (LARGEST_CELL + 1)]}):
+        with pytest.raises(tp.TabpilotError, match="10,000,000"):
+            tp.read(large)
+    block = b"1,2\n" * 2_500_000
+    with zipfile.ZipFile(tmp_path / "large.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("table.csv", block * 21)
+    for packed in (saved(gzip.compress(block) * 21), tmp_path / "large.zip"):
+        with pytest.raises(tp.TabpilotError, match="unpacks to more than 200 MB"):
+            tp.read(packed)
+
+
+def test_scoring_parquet_imports_no_database_or_training_library(loan_experiment, tmp_path):
+    loans(5).write_parquet(rows := tmp_path / "rows.parquet")
+    script = (
+        "import sys; from tabpilot.cli import main; main(['predict', *sys.argv[1:]]);"
+        "print({'duckdb', 'sqlalchemy', 'lightgbm', 'sklearn', 'pandas', 'clevercsv'} & sys.modules.keys())"
+    )
+    lines = subprocess.check_output(
+        [sys.executable, "-c", script, loan_experiment.folder, rows], text=True
+    ).splitlines()
+    assert (len(lines), lines[-1]) == (7, "set()")
