@@ -20,7 +20,8 @@ SETUP = """
         n int, price numeric(9, 2), ratio numeric, zip text, ok boolean, day date, at timestamptz, tags text[], key uuid
     );
     insert into "Sales"."Odd; name%" values
-        (1, 2.50, 0.125, '007', true, '2024-01-31', '2024-01-31 12:00+02', '{a,b}', '00000000-0000-0000-0000-00000000000a'),
+        (1, 2.50, 0.125, '007', true, '2024-01-31', '2024-01-31 12:00+02', '{a,b}',
+         '00000000-0000-0000-0000-00000000000a'),
         (null, null, 'NaN', null, null, null, null, null, null);
     create table loans (
         loan_id int, applied date, income float, amount float, age int, late_payments int, purpose text, branch text,

@@ -94,7 +94,9 @@ def test_a_faulty_file_is_refused_with_its_cause(saved, content, message):
         tp.read(saved(content))
 
 
-@pytest.mark.parametrize(("word", "encoding"), [("Москва", "cp1251"), ("東京タワー", "cp932"), ("5 €", "cp1252")])
+@pytest.mark.parametrize(
+    ("word", "encoding"), [("Москва", "cp1251"), ("東京タワー", "cp932"), ("€5", "cp1252"), ("é", "utf-16-le")]
+)
 def test_a_code_page_is_found_even_late_in_a_file(saved, word, encoding):
     path = saved(("n,city\n" + "1,plain\n" * 20_000 + f"2,{word}\n" * 5).encode(encoding))
     assert loaded(path)[0]["city"][-1] == word

@@ -75,7 +75,8 @@ def _from_jdbc(address: str) -> Any:
     address = re.sub(r"^(oracle://.*@[^/:]*:\d+):", r"\1/", address)
     base, *pairs = re.split(r"[?&;](?=\w+=|$)", address)
     options = {key.lower(): unquote(value).strip("{}") for key, _, value in (p.partition("=") for p in pairs)}
-    url = make_url(base).set(**{field: options[key] for key, field in _JDBC_OPTIONS.items() if key in options})
+    fields: dict[str, Any] = {field: options[key] for key, field in _JDBC_OPTIONS.items() if key in options}
+    url = make_url(base).set(**fields)
     query = {}
     if url.drivername == "postgresql":
         query = {"sslmode": "verify-full"} if options.get("ssl") == "true" else {}

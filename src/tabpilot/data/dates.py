@@ -5,7 +5,7 @@ read once in Python, so a column and a single value share one set of rules.
 """
 
 import re
-from datetime import date
+from datetime import date, datetime
 from functools import lru_cache
 from typing import Literal
 
@@ -114,8 +114,9 @@ def _read_iso(text: pl.Series, zone: str) -> pl.Series:
     first = text.first(ignore_nulls=True) or ""
     assert isinstance(first, str)
     form = _ISO.get(len(first), _ISO[10]).format("T" if "T" in first else " ")
-    text = text.set(~text.str.slice(4, 1).eq_missing("-"), None)  # Else 05-01-24 would be in the year 5.
-    dates = text.str.to_datetime(form, time_unit="us", strict=False, cache=False)
+    dates = text.str.to_datetime(form, time_unit="us", strict=False, cache=form == _ISO[10])
+    if (early := dates < datetime(100, 1, 1)).any():  # polars puts 05-01-24 in the year 5.
+        dates = dates.set(early.fill_null(False), None)
     return _in_zone(dates.dt.replace_time_zone("UTC"), zone) if form.endswith("Z") else dates
 
 

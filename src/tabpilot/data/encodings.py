@@ -1,6 +1,7 @@
 """From a text file's bytes to UTF-8."""
 
 import codecs
+import re
 import shutil
 from pathlib import Path
 from tempfile import mkstemp
@@ -8,7 +9,8 @@ from tempfile import mkstemp
 from tabpilot.errors import TabpilotError
 from tabpilot.findings import Finding
 
-_CANDIDATES = ["utf_8", "utf_16", "utf_16_le", "utf_32", "cp1252", "cp1251", "gb18030", "cp932", "cp949"]
+_BLOCK = 1 << 17
+_WIDE = re.compile(rb"\xff\xfe|\xfe\xff|.?\0")
 
 
 def as_utf8(path: Path, name: str, encoding: str | None, scratch: Path, findings: list[Finding]) -> Path:
@@ -32,27 +34,25 @@ def as_utf8(path: Path, name: str, encoding: str | None, scratch: Path, findings
 
 
 def _telling_block(path: Path) -> bytes:
-    """The first lines that are not plain ASCII, however late they come. UTF-16 needs an even number of bytes."""
+    """The first lines that are not plain ASCII, however late they come."""
     with path.open("rb") as file:
-        while block := file.read(1 << 16):
-            block += file.readline()
-            if block.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in block[:2]:
-                return block + b"\n" * (len(block) % 2)
-            if not block.isascii():
-                return b"\n".join(line for line in block.splitlines() if not line.isascii())
-    return b""
+        if _WIDE.match(block := file.read(_BLOCK)):
+            return block
+        while block and block.isascii():
+            block = file.read(_BLOCK)
+        return b"\n".join(line for line in (block + file.readline()).splitlines() if not line.isascii())
 
 
 def _detect(block: bytes, name: str) -> str:
-    """Ties go to UTF-8 and then to Western Windows, since a few accents say little about a language."""
+    """A few accents or currency signs say nothing about a language, so other scripts need a whole word of theirs."""
     if not block:
         return "utf_8"
     from charset_normalizer import from_bytes
 
-    matches = from_bytes(block, cp_isolation=_CANDIDATES, threshold=10, preemptive_behaviour=False)
-    if not matches:
+    others = ["cp1251", "gb18030", "cp932", "cp949"] if re.search(rb"[\x80-\xff]{4}", block) else []
+    candidates = ["utf_16", "utf_32", "utf_16_le", "utf_16_be"] if _WIDE.match(block) else ["utf_8", "cp1252", *others]
+    matches = from_bytes(block, cp_isolation=candidates, threshold=10, preemptive_behaviour=False)
+    chaos = {encoding: match.chaos for match in matches for encoding in match.could_be_from_charset}
+    if not chaos:
         raise TabpilotError(f"{name} is not a table in a known format, or its encoding is unusual: set encoding.")
-    ranked = [
-        (m.encoding != "utf_8" or b"\0" in block[:4], m.chaos, "cp1252" not in m.could_be_from_charset) for m in matches
-    ]
-    return matches[ranked.index(min(ranked))].encoding
+    return min(chaos, key=lambda encoding: (encoding != "utf_8", chaos[encoding], candidates.index(encoding)))

@@ -5,15 +5,16 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
+import numpy as np
 import polars as pl
 
 from tabpilot.data.dates import read_dates
-from tabpilot.data.levels import find_levels
+from tabpilot.data.levels import count_spellings, levels_among
 from tabpilot.data.numbers import read_numbers
 from tabpilot.data.schema import CategoryColumn, Column, DateColumn, NumberColumn, Schema, TextColumn, unreadable
 from tabpilot.data.sources import load_table
 from tabpilot.data.text import as_text, filled_sample, is_text, unread_rows
-from tabpilot.data.values import natural_dates, natural_type
+from tabpilot.data.values import natural_dates, natural_numbers
 from tabpilot.errors import TabpilotError, listed
 from tabpilot.findings import Finding, warn
 
@@ -34,7 +35,12 @@ def read(source: Any, **options: Any) -> pl.DataFrame:
 
 def typed_table(table: pl.DataFrame, findings: list[Finding], strays: bool = True) -> pl.DataFrame:
     """Each column in its own type. With `strays`, the odd word among numbers or dates becomes a blank and a finding."""
-    typed = _each(lambda series: _typed(series, strays), table)
+
+    def tidy(series: pl.Series) -> pl.Series:
+        typed = _typed(series, strays)
+        return as_text(typed) if is_text(typed) else typed
+
+    typed = _each(tidy, table)
     for series, parsed in zip(table, typed, strict=True):
         findings += unreadable(series, parsed, "date" if parsed.dtype.is_temporal() else "number")
     return pl.DataFrame(typed)
@@ -50,8 +56,7 @@ def infer_schema(table: pl.DataFrame, kinds: Mapping[str, str], keep: Collection
         if kind == "identifier" or (guessing and _is_identifier(typed)):
             message = f"Column {name!r} identifies rows, so it is left out. To use it, name it in keep_columns."
             return None, [Finding("identifier", (name,), message)]
-        column = _column(series, typed, kind or _kind(typed))
-        return column, _respelled(typed, column) if isinstance(column, CategoryColumn) else []
+        return _column(series, typed, kind or _kind(typed))
 
     inferred = _each(infer, table)
     findings = [finding for _, noticed in inferred for finding in noticed]
@@ -60,7 +65,7 @@ def infer_schema(table: pl.DataFrame, kinds: Mapping[str, str], keep: Collection
 
 def infer_column(series: pl.Series, kind: str | None = None) -> Column:
     typed = series if kind else _typed(series)
-    return _column(series, typed, kind or _kind(typed))
+    return _column(series, typed, kind or _kind(typed))[0]
 
 
 def _each(work: Callable[[pl.Series], T], columns: Iterable[pl.Series]) -> list[T]:
@@ -70,8 +75,10 @@ def _each(work: Callable[[pl.Series], T], columns: Iterable[pl.Series]) -> list[
 
 
 def _typed(series: pl.Series, strays: bool = True) -> pl.Series:
-    dates = natural_dates(series, strays)
-    return natural_type(series, strays) if dates is None else dates
+    for read_as in (natural_dates, natural_numbers):
+        if (typed := read_as(series, strays)) is not None:
+            return typed
+    return series
 
 
 def _kind(typed: pl.Series) -> str:
@@ -82,12 +89,18 @@ def _kind(typed: pl.Series) -> str:
     return "text" if _is_prose(typed) else "category"
 
 
-def _column(series: pl.Series, typed: pl.Series, kind: str) -> Column:
+def _column(series: pl.Series, typed: pl.Series, kind: str) -> tuple[Column, list[Finding]]:
     if kind == "number":
-        return _number_column(series, typed)
+        return _number_column(series, typed), []
     if kind == "date":
-        return _date_column(series, typed)
-    return TextColumn(series.name) if kind == "text" else CategoryColumn(series.name, tuple(find_levels(typed)))
+        return _date_column(series, typed), []
+    if kind == "text":
+        return TextColumn(series.name), []
+    counts = count_spellings(typed)
+    levels = levels_among(counts)
+    column = CategoryColumn(series.name, tuple(levels))
+    others = counts["level"].filter(~counts["level"].is_in(levels.implode())).sort()
+    return column, [_respelled(typed, column, others)] if len(others) else []
 
 
 def _number_column(series: pl.Series, typed: pl.Series) -> NumberColumn:
@@ -95,10 +108,11 @@ def _number_column(series: pl.Series, typed: pl.Series) -> NumberColumn:
         typed.dtype.is_numeric() and not filled_sample(series, 2000).str.contains("[,%]|[.].*[.]").any()
     )
     numbers, spelling = read_numbers(typed if plain else series)
-    finite = numbers.filter(numbers.is_finite()) if numbers.is_infinite().any() else numbers
-    low, high = (float(end or 0) for end in (finite.min(), finite.max()))  # type: ignore[arg-type]
-    crowded = min(abs(low), abs(high)) > 1000 * (high - low) > 0
-    return NumberColumn(series.name, low if crowded else 0.0, spelling)
+    for part in (numbers.head(1000), numbers):  # The first rows usually show that the values are far enough apart.
+        values = part.filter(part.is_finite()).to_numpy()
+        if len(values) and np.abs(values).min() <= 1000 * np.ptp(values):
+            return NumberColumn(series.name, 0.0, spelling)
+    return NumberColumn(series.name, float(values.min()) if len(values) and np.ptp(values) else 0.0, spelling)
 
 
 def _date_column(series: pl.Series, typed: pl.Series) -> DateColumn:
@@ -109,19 +123,13 @@ def _date_column(series: pl.Series, typed: pl.Series) -> DateColumn:
     return DateColumn(series.name, order, getattr(series.dtype, "time_zone", None) or "UTC")
 
 
-def _respelled(typed: pl.Series, column: CategoryColumn) -> list[Finding]:
+def _respelled(typed: pl.Series, column: CategoryColumn, others: pl.Series) -> Finding:
     """Say which spellings did not become levels of their own."""
-    spellings = as_text(typed.drop_nulls().unique(maintain_order=True) if is_text(typed) else typed.clear())
-    others = spellings.filter(~spellings.is_in(column.levels))
-    if others.is_empty():
-        return []
-    codes = column.encode(others)[0]
-    changes = [
-        f"{old} → {'missing' if k != k else column.levels[int(k)]}" for old, k in zip(others, codes, strict=True)
-    ]
-    row = (typed.cast(pl.String).str.strip_chars() == others[0]).arg_true()[0] + 1
-    message = f"In column {column.name!r}, some spellings are read as others: {listed(changes, 5)} (first: row {row})."
-    return [Finding("merged-spellings", (column.name,), message, "note")]
+    meanings = [column.levels[int(k)] if k < len(column.levels) else "missing" for k in column.encode(others)[0]]
+    changes = listed((f"{old} as {new}" for old, new in zip(others, meanings, strict=True)), 5)
+    row = as_text(typed).is_in(others.implode()).arg_true()[0] + 1
+    message = f"In column {column.name!r}, some spellings are read as others: {changes} (first: row {row})."
+    return Finding("merged-spellings", (column.name,), message, "note")
 
 
 def _is_prose(typed: pl.Series) -> bool:

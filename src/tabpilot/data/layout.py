@@ -127,7 +127,9 @@ def _empty_rows(table: pl.DataFrame) -> set[int]:
 
 
 def _header_rows(table: pl.DataFrame) -> list[int]:
-    rows = (table.to_series() == table.columns[0]).arg_true() if table.width > 1 else []
+    rows = (table.to_series() == table.columns[0]).arg_true()
+    if table.width == 1 or rows.is_empty():
+        return []
     same = table[rows].select(pl.all_horizontal(pl.nth(i) == name for i, name in enumerate(table.columns[:20])))
     return [row for row, repeated in zip(rows, same.to_series(), strict=True) if repeated]
 

@@ -19,14 +19,21 @@ def folded(text: pl.Series) -> pl.Series:
 
 def find_levels(series: pl.Series) -> pl.Series:
     """The levels, commonest first, each in its commonest spelling and without the spellings of "missing"."""
+    return levels_among(count_spellings(series)).alias(series.name)
+
+
+def count_spellings(series: pl.Series) -> pl.DataFrame:
     counts = (series if series.dtype == pl.String else as_text(series)).alias("level").value_counts()
-    counts = counts.with_columns(as_text(counts["level"])).drop_nulls().group_by("level").sum()
+    return counts.with_columns(as_text(counts["level"])).drop_nulls().group_by("level").sum()
+
+
+def levels_among(counts: pl.DataFrame) -> pl.Series:
     counts = counts.with_columns(key=_without_stop(folded(counts["level"]))).filter(~_means_missing(counts["level"]))
     counts = counts.sort("count", "key", "level", descending=[True, False, False])
     if counts["key"].is_duplicated().any() and not _case_matters(counts):
         counts = counts.group_by("key").agg(pl.first("level"), pl.sum("count"))
         counts = counts.sort("count", "key", descending=[True, False])
-    return counts["level"].alias(series.name)
+    return counts["level"]
 
 
 def level_codes(series: pl.Series, levels: Sequence[str]) -> pl.Series:

@@ -15,22 +15,22 @@ _FRACTION = r"[.,]\d\d?\D*$|\d[eE]"
 _BOOLEANS = {"true": True, "false": False}
 
 
-def natural_type(series: pl.Series, strays: bool = False) -> pl.Series:
-    """Turn text into booleans, integers or floats if the whole column reads as one of them.
+def natural_type(series: pl.Series) -> pl.Series:
+    """Turn text into booleans, integers or floats if the whole column reads as one of them. Codes like 007 stay."""
+    values = natural_numbers(series)
+    return values if values is not None else as_text(series) if is_text(series) else series
 
-    With `strays`, a few words among many different numbers become null. Codes with leading zeros stay text.
-    """
-    if not is_text(series):
-        return series
-    series, sample = series.cast(pl.String), filled_sample(series)
-    if sample.is_empty():
-        return as_text(series)
+
+def natural_numbers(series: pl.Series, strays: bool = False) -> pl.Series | None:
+    """The column as numbers or booleans, if that is what its text holds. With `strays`, a few words become null."""
+    if not is_text(series) or (sample := filled_sample(series)).is_empty():
+        return None
+    series = series.cast(pl.String)
     if sample.str.to_lowercase().is_in(list(_BOOLEANS)).all():
         truths = as_text(series).str.to_lowercase().replace_strict(_BOOLEANS, default=None, return_dtype=pl.Boolean)
-        return truths if unread_rows(series, truths).is_empty() else as_text(series)
+        return truths if unread_rows(series, truths).is_empty() else None
     numbers = _plain_numbers(series, sample)
-    numbers = _written_numbers(series, sample, strays) if numbers is None else numbers
-    return as_text(series) if numbers is None else numbers
+    return _written_numbers(series, sample, strays) if numbers is None else numbers
 
 
 def natural_dates(series: pl.Series, strays: bool = False) -> pl.Series | None:
@@ -43,7 +43,8 @@ def natural_dates(series: pl.Series, strays: bool = False) -> pl.Series | None:
         return None
     if sample.str.contains(r"(?i):\d\d.*(z|utc|gmt|[-+]\d\d:?(\d\d)?)$").any():
         return dates.dt.replace_time_zone("UTC")
-    return dates if sample.str.contains(":").any() or (dates.to_physical() % DAY).sum() else dates.cast(pl.Date)
+    timed = sample.str.contains(":").any() or (dates.to_physical() % DAY).max()
+    return dates if timed else dates.cast(pl.Date)
 
 
 def as_labels(series: pl.Series) -> pl.Series:
