@@ -40,6 +40,7 @@ def test_order_and_extra_columns_do_not_matter_and_absent_ones_are_listed():
     schema = schema_of(a=[1], b=[2], c=[3])
     assert encoded(schema, {"z": [9], "c": [3], "B": [2], "a": [1]})[0].tolist() == [[1, 2, 3]]
     assert schema.encode_row({"c": 3, "B ": 2, "a": 1})[0].tolist() == [[1, 2, 3]]
+    assert encoded(schema_of(late_fee=[1]), {"Late Fee": [2]})[0].item() == 2
     with pytest.raises(tp.TabpilotError, match="lack columns that the model uses: 'a', 'c'"):
         encoded(schema, {"b": [2]})
 

@@ -69,6 +69,16 @@ def test_the_user_is_told_where(saved, content, told):
     assert told in loaded(saved(content))[1]
 
 
+@pytest.mark.parametrize(
+    ("ending", "last"),
+    [("", (2999.25, "x")), ("\n,\n", (2999.25, "x")), ("NA,y\n", (None, "y")), ('"1,234.5",y\n', (1234.5, "y"))],
+)
+@pytest.mark.filterwarnings("ignore::tabpilot.TabpilotWarning")
+def test_a_long_column_of_measurements_bears_a_late_surprise(saved, ending, last):
+    table = tp.read(saved("a,b\n" + "".join(f"{n}.25,x\n" for n in range(3000)) + ending))
+    assert (table.row(0), table.row(-1)) == ((0.25, "x"), last)
+
+
 def test_a_clean_file_has_nothing_to_tell(saved):
     assert loaded(saved('a,b\n"1,5",\n2,é\n'))[1] == ""
 
@@ -86,7 +96,7 @@ def test_a_clean_file_has_nothing_to_tell(saved):
         ("\n \n", "is empty"),
         (gzip.compress(b"a,b\n1,2\n" * 99)[:-9], "damaged or cut short"),
         (b"PK\x03\x04 nothing", "damaged or cut short"),
-        ('{"a": 1}\n{"a": ', "damaged or cut short"),
+        ('{"a": 1}\n{"a": ', "Line 2 .* is not JSON"),
     ],
 )
 def test_a_faulty_file_is_refused_with_its_cause(saved, content, message):
@@ -130,6 +140,14 @@ def test_a_sheet_is_chosen_and_its_cells_keep_their_values(tmp_path):
         tp.read(path, sheet="Secnd")
 
 
+def test_numbers_typed_as_text_in_a_sheet_follow_its_other_columns(tmp_path):
+    with xlsxwriter.Workbook(path := tmp_path / "book.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_column(0, 0, ["a", 700, "1.200"])
+        sheet.write_column(0, 1, ["b", "2,5", "3,5"])
+    assert tp.read(path).rows() == [(700, 2.5), (1200, 3.5)]
+
+
 def test_a_folder_gives_its_partitions_as_columns_and_refuses_unlike_files(saved, tmp_path):
     saved("a,b\n1,2\n", "t/year=2023/part.csv")
     saved("b,a\n4,3\n", "t/year=2024/part.csv")
@@ -140,7 +158,7 @@ def test_a_folder_gives_its_partitions_as_columns_and_refuses_unlike_files(saved
 
 
 def test_nested_json_records_become_columns(saved):
-    path = saved('{"a": 1, "home": {"city": "x"}}\n{"a": 2.5, "late": true}\n', "rows.jsonl")
+    path = saved('{"a": NaN, "home": {"city": "x"}}\n{"a": 2.5, "late": true}\n', "rows.jsonl")
     assert tp.read(path).to_dicts()[1] == {"a": 2.5, "home.city": None, "late": True}
 
 

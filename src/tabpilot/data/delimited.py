@@ -1,4 +1,4 @@
-"""Reading CSV and its kin. Every column comes back as text, so that nothing is lost before it is seen whole."""
+"""Reading CSV and its kin. Columns stay text, so that nothing is lost before it is seen whole, unless plainly measurements."""
 
 import csv
 import re
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 import polars as pl
@@ -18,7 +18,7 @@ from tabpilot.findings import Finding
 
 _SEPARATORS = [",", ";", "\t", "|"]
 _NAMED_SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
-_SAMPLE = 16_000
+_SAMPLE, _PREVIEW = 16_000, 2000
 
 
 def read_delimited(path: Path, name: str, separator: str | None, findings: list[Finding]) -> pl.DataFrame:
@@ -93,18 +93,13 @@ class _Text:
 
     def read_regular(self, skip: int, width: int, place: Place) -> pl.DataFrame | None:
         """The fast way. None if the file has something that polars refuses."""
-        schema = {str(number): pl.String for number in range(width)}
-        try:
-            body = pl.read_csv(
-                self.path,
-                has_header=False,
-                separator=self.separator,
-                skip_lines=skip,
-                schema=schema,
-                raise_if_empty=False,
-                glob=False,
-            )
-        except pl.exceptions.PolarsError:
+        as_text = {str(number): pl.String for number in range(width)}
+        body = self._read(skip, as_text, _PREVIEW)
+        if body is not None and body.height == _PREVIEW:
+            measured = _measurements(body)
+            body = self._read(skip, as_text | dict.fromkeys(measured, pl.Float64)) if measured else None
+            body = self._read(skip, as_text) if body is None else body
+        if body is None:
             return None
         if self._may_have_short_rows(body, skip):
             _report_short([line for line, row in self.records() if line > skip and _is_short(row, width)], place)
@@ -129,6 +124,15 @@ class _Text:
         _report_short(short, place)
         return body
 
+    def _read(self, skip: int, schema: dict[str, Any], rows: int | None = None) -> pl.DataFrame | None:
+        options: dict[str, Any] = {"has_header": False, "raise_if_empty": False, "glob": False}
+        try:
+            return pl.read_csv(
+                self.path, separator=self.separator, skip_lines=skip, schema=schema, n_rows=rows, **options
+            )
+        except pl.exceptions.PolarsError:
+            return None
+
     def _may_have_short_rows(self, body: pl.DataFrame, skip: int) -> bool:
         """polars pads a short row without a word. Counting separators shows whether there is one."""
         if body.width == 1 or not body.to_series(-1).has_nulls():
@@ -142,8 +146,19 @@ class _Text:
                 found += int(np.count_nonzero(np.frombuffer(block, np.uint8) == mark[0]))
                 quoted = quoted or b'"' in block
         if quoted:
-            found -= sum(body.select(pl.all().str.count_matches(self.separator, literal=True).sum()).row(0))
+            found -= sum(body.select(pl.col(pl.String).str.count_matches(self.separator, literal=True).sum()).row(0))
         return found < body.select(pl.any_horizontal(pl.all().is_not_null()).sum()).item() * (body.width - 1)
+
+
+def _measurements(preview: pl.DataFrame) -> list[str]:
+    """Columns of many different plain decimals. They can be no codes, so they may skip the costly stop as text."""
+    text = pl.all()
+    if any(preview.select(text.str.contains(r"\d,\d").any()).row(0)):  # Their points are needed as evidence.
+        return []
+    plain = text.str.contains(r"^-?(0|[1-9]\d*)(\.\d+)?(e[-+]?\d+)?$").all()
+    pointed = text.str.contains(r"\.(\d\d?|\d{4,})$").any()
+    found = preview.select(plain & pointed & (text.n_unique() > _PREVIEW / 4))
+    return [series.name for series in found if series[0]]
 
 
 def _is_short(row: list[str], width: int) -> bool:

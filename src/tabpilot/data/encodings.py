@@ -55,4 +55,5 @@ def _detect(block: bytes, name: str) -> str:
     chaos = {encoding: match.chaos for match in matches for encoding in match.could_be_from_charset}
     if not chaos:
         raise TabpilotError(f"{name} is not a table in a known format, or its encoding is unusual: set encoding.")
-    return min(chaos, key=lambda encoding: (encoding != "utf_8", chaos[encoding], candidates.index(encoding)))
+    # Valid UTF-8 is hardly ever chance. Otherwise a later candidate must read clearly better than an earlier one.
+    return min(chaos, key=lambda encoding: (encoding != "utf_8", chaos[encoding] + 0.06 * candidates.index(encoding)))

@@ -18,7 +18,7 @@ from tabpilot.findings import Finding
 HEAD_ROWS = 60
 _FIGURE = re.compile(r"\W{0,3}\d[\d\s.,:/TZ+-]*\W{0,2}")
 _TOTAL = re.compile(r"(?i)(grand )?(totals?|sum|summe|gesamt|итого|合计|合計)\W*")
-_FOOTER = re.compile(r"(?i)```|#|\(?\d+ rows?\b|(source|notes?)\s*:")
+_FOOTER = re.compile(r"(?i)```|#\s|\(?\d+ rows?\b|(source|notes?)\s*:")
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ def find_header(head: Sequence[Sequence[str]]) -> int:
 
 
 def name_columns(body: pl.DataFrame, header: Sequence[str], place: Place) -> pl.DataFrame:
-    """Name the columns of text under `header`. Nameless ones are dropped if empty, and otherwise numbered."""
+    """Name the columns under `header`. Nameless ones are dropped if empty, and otherwise numbered."""
     names = [" ".join(name.strip().splitlines()) for name in header]
     check_width(len(names))
     refuse_repeats(filter(None, names))
@@ -82,7 +82,7 @@ def keep_data_rows(table: pl.DataFrame, place: Place) -> pl.DataFrame:
     if table.width == 1:  # There, an empty line is a missing value.
         empty = {row for row in empty if row > last}
     footers = []
-    while last > 0 and table.width > 1 and (last in empty or _is_footer(table.row(last))):
+    while last > 0 and table.width > 1 and (last in empty or _is_footer(_cells(table, last))):
         footers += [last] * (last not in empty)
         last -= 1
     skips = {
@@ -107,6 +107,10 @@ def _usual_length(lengths: list[int]) -> int:
     return max(counts, key=lambda length: (counts[length], length))
 
 
+def _cells(table: pl.DataFrame, row: int) -> list[str]:
+    return ["" if cell is None else str(cell).strip() for cell in table.row(row)]
+
+
 def _has_figures(row: Sequence[str]) -> bool:
     return any(_FIGURE.fullmatch(cell.strip()) for cell in row)
 
@@ -118,7 +122,7 @@ def _is_numbering(names: list[str]) -> bool:
 
 def _empty_rows(table: pl.DataFrame) -> set[int]:
     first, *others = table
-    rows = (first < "!").fill_null(True).arg_true()
+    rows = ((first < "!").fill_null(True) if first.dtype == pl.String else first.is_null()).arg_true()
     for series in (first, *others):
         if rows.is_empty():
             break
@@ -127,20 +131,21 @@ def _empty_rows(table: pl.DataFrame) -> set[int]:
 
 
 def _header_rows(table: pl.DataFrame) -> list[int]:
-    rows = (table.to_series() == table.columns[0]).arg_true()
-    if table.width == 1 or rows.is_empty():
+    if table.width == 1 or pl.Float64 in table.dtypes:
+        return []
+    if (rows := (table.to_series() == table.columns[0]).arg_true()).is_empty():
         return []
     same = table[rows].select(pl.all_horizontal(pl.nth(i) == name for i, name in enumerate(table.columns[:20])))
     return [row for row, repeated in zip(rows, same.to_series(), strict=True) if repeated]
 
 
-def _is_footer(row: Sequence[str | None]) -> bool:
-    return not any(row[1:]) and bool(_FOOTER.match(row[0] or "")) and (len(row) > 2 or not row[0].startswith("#"))  # type: ignore[union-attr]
+def _is_footer(row: Sequence[str]) -> bool:
+    return not any(row[1:]) and bool(_FOOTER.match(row[0]))
 
 
 def _is_units(head: pl.DataFrame) -> bool:
     """The first row has no figure at all, and has words above columns that are otherwise all numbers."""
-    cells = [(cell or "").strip() for cell in head.row(0)]
+    cells = _cells(head, 0)
     if head.height < 3 or _has_figures(cells):
         return False
     words = [
@@ -154,7 +159,7 @@ def _is_units(head: pl.DataFrame) -> bool:
 
 def _is_total(table: pl.DataFrame) -> bool:
     """The last row says that it is a total, and in some column it is one."""
-    cells = [(cell or "").strip() for cell in table.row(-1)]
+    cells = _cells(table, -1)
     if not any(map(_TOTAL.fullmatch, cells)):
         return False
     numbers = (as_number(series) for cell, series in zip(cells, table, strict=True) if _FIGURE.fullmatch(cell))

@@ -25,10 +25,15 @@ def respellings(present: Collection[str], wanted: Collection[str]) -> dict[str, 
     if not absent:
         return {}
     spare = [name for name in present if name not in wanted]
-    spare_keys, absent_keys = (folded(pl.Series(names, dtype=pl.String)).to_list() for names in (spare, absent))
+    spare_keys, absent_keys = _keys(spare), _keys(absent)
     offered, asked = Counter(spare_keys), Counter(absent_keys)
     found = dict(zip(spare_keys, spare, strict=True))
     return {found[key]: name for key, name in zip(absent_keys, absent, strict=True) if offered[key] == asked[key] == 1}
+
+
+def _keys(names: list[str]) -> list[str]:
+    """late_payments, Late Payments and latePayments share one."""
+    return folded(pl.Series(names, dtype=pl.String)).str.replace_all("[ _]", "").to_list()
 
 
 def match_columns(table: pl.DataFrame, wanted: Collection[str]) -> pl.DataFrame:

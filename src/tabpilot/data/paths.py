@@ -1,6 +1,5 @@
 """Reading files, folders and globs. A file's first bytes say what it is, so a wrong extension does no harm."""
 
-import codecs
 import csv
 import glob
 import lzma
@@ -22,6 +21,7 @@ from tabpilot.data.delimited import read_delimited
 from tabpilot.data.encodings import as_utf8
 from tabpilot.data.limits import LARGEST_UNPACKED
 from tabpilot.data.names import match_columns
+from tabpilot.data.records import read_records
 from tabpilot.errors import TabpilotError, listed
 from tabpilot.findings import Finding
 
@@ -134,7 +134,7 @@ class _Reader:
             return (pl.read_ipc if start.startswith(b"ARROW1") else pl.read_ipc_stream)(path.read_bytes())
         text = as_utf8(path, name, source.encoding, self.scratch, self.findings)
         if re.search(r"(?i)\.(jsonl?|ndjson)(\.\w+)?$", name) or re.match(rb'\s*(\[\s*)?\{\s*"', start):
-            return _read_json(text)
+            return read_records(text, name)
         return read_delimited(text, name, source.separator, self.findings)
 
     def _with_partitions(self, table: pl.DataFrame, name: str) -> pl.DataFrame:
@@ -146,12 +146,3 @@ class _Reader:
             pl.lit(None if value == "__HIVE_DEFAULT_PARTITION__" else value, pl.String).alias(key)
             for key, value in values.items()
         )
-
-
-def _read_json(path: Path) -> pl.DataFrame:
-    """An array of records or one record a line. Nested records become columns named like address.city."""
-    content = path.read_bytes().removeprefix(codecs.BOM_UTF8).strip()
-    table = (pl.read_json if content.startswith(b"[") else pl.read_ndjson)(content, infer_schema_length=None)
-    while nested := [name for name, dtype in table.schema.items() if dtype == pl.Struct]:
-        table = table.unnest(nested, separator=".")
-    return table

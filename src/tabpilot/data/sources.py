@@ -1,4 +1,4 @@
-"""From whatever the user hands over to a polars table. Columns of a text file stay text here."""
+"""From whatever the user hands over to a polars table. Most columns of a text file stay text here."""
 
 import os
 from dataclasses import dataclass, fields, replace

@@ -14,7 +14,7 @@ from tabpilot.findings import Finding
 
 
 def read_workbook(path: Path, name: str, sheet: str | int | None, findings: list[Finding]) -> pl.DataFrame:
-    """`sheet` is a name or a number from 1. By default it is the first visible sheet that holds anything."""
+    """`sheet` is a name or a number from 1. By default it is the first visible sheet that holds a table."""
     try:
         with path.open("rb") as file:
             cells = _choose_sheet(CalamineWorkbook.from_filelike(file), name, sheet, findings)
@@ -32,7 +32,7 @@ def read_workbook(path: Path, name: str, sheet: str | int | None, findings: list
     columns = [column[header + 1 :] for column in zip(*rows, strict=True)]
     body = pl.DataFrame([pl.Series(str(i), [*map(_as_typed, column)], pl.String) for i, column in enumerate(columns)])
     table = keep_data_rows(name_columns(body, head[header], place), place)
-    numeric = {label.strip() for label, column in zip(head[header], columns, strict=True) if float in map(type, column)}
+    numeric = {label.strip() for label, column in zip(head[header], columns, strict=True) if _is_numeric(column)}
     # A cell that holds the number 1.234 is in no doubt, whatever the text around it suggests.
     return table.with_columns(natural_type(series) for series in table if series.name in numeric)
 
@@ -46,12 +46,17 @@ def _choose_sheet(book: CalamineWorkbook, name: str, sheet: str | int | None, fi
             return book.get_sheet_by_index(int(sheet) - 1)
         raise unknown("sheet", sheet, names)
     visible = [one.name for one in book.sheets_metadata if one.visible == SheetVisibleEnum.Visible] or names
-    sheets = map(book.get_sheet_by_name, visible)
-    chosen = next((one for one in sheets if one.height), None) or book.get_sheet_by_index(0)
-    if others := [one.name for one in sheets if one.height]:
+    sheets = [one for one in map(book.get_sheet_by_name, visible) if one.height] or [book.get_sheet_by_index(0)]
+    chosen = max(sheets, key=lambda one: one.height > 1 and one.width > 1)  # A cover note is no table.
+    if others := [one.name for one in sheets if one is not chosen]:
         message = f"Sheet {chosen.name!r} of {name} is read. It also has {listed(others)}; choose with sheet."
         findings.append(Finding("other-sheets", (), message))
     return chosen
+
+
+def _is_numeric(cells: tuple[Any, ...]) -> bool:
+    """Whether there are numbers, and none of them was typed as text."""
+    return float in map(type, cells) and not any(isinstance(c, str) and any(map(str.isdigit, c)) for c in cells)
 
 
 def _as_typed(cell: Any) -> str | None:
