@@ -81,8 +81,10 @@ def test_no_password_reaches_an_error_a_record_or_a_page(url, postgres, tmp_path
     source = tp.Source(url, table="loans")
     assert "w0rd" not in repr(source) + str(tp.wrangle(source).lineage)
     assert main(["profile", url, "--table", "loans", "--report", str(tmp_path / "page.html")]) == 0
+    with pytest.raises(SystemExit):
+        main(["profile", "misplaced", url])
     assert "ann:***@" in (page := (tmp_path / "page.html").read_text(encoding="utf-8"))
-    assert "w0rd" not in page + capsys.readouterr().out
+    assert "w0rd" not in page + "".join(capsys.readouterr())
 
 
 def test_a_query_cannot_change_the_database(url, sqlite):

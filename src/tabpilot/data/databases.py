@@ -8,7 +8,7 @@ from urllib.parse import quote, unquote
 import polars as pl
 
 from tabpilot.data.frames import from_columns
-from tabpilot.data.passwords import IN_ADDRESS, hide_passwords
+from tabpilot.data.passwords import IN_ADDRESS, hide_passwords, hide_passwords_of, respelled
 from tabpilot.errors import TabpilotError, listed, unknown
 
 _DRIVERS = {
@@ -46,7 +46,7 @@ def read_database(address: str, table: str | None, query: str | None) -> pl.Data
     else:
         return from_columns(names, list(zip(*rows, strict=True)) or [()] * len(names))
     # Raised out here so that the driver's own error, which may quote the password, is not chained to it.
-    raise TabpilotError(hide_passwords(f"Cannot read from {address}: {problem}", address))
+    raise TabpilotError(f"Cannot read from {hide_passwords(address)}: {hide_passwords_of(address, problem)}")
 
 
 def database_url(address: str) -> Any:
@@ -63,7 +63,7 @@ def database_url(address: str) -> Any:
 
 
 def _escape_password(found: re.Match[str]) -> str:
-    return found[0][: found.start(1) - found.start()] + quote(unquote(found[1]), safe="") + "@"
+    return respelled(found, quote(unquote(found[1]), safe=""))
 
 
 def _from_jdbc(address: str) -> Any:

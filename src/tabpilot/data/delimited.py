@@ -1,4 +1,4 @@
-"""Reading CSV and its kin. Columns stay text, so that nothing is lost before it is seen whole, unless plainly measurements."""
+"""Reading CSV and its kin. All but plain measurements stay text, so that no column is judged before it is whole."""
 
 import csv
 import re
