@@ -2,8 +2,9 @@
 
 import argparse
 from collections.abc import Callable, Iterable
-from typing import Any, get_args, get_origin
+from typing import Any, NoReturn, get_args, get_origin
 
+from tabpilot.data.passwords import hide_passwords
 from tabpilot.errors import TabpilotError, unknown
 from tabpilot.settings import Settings
 
@@ -11,6 +12,9 @@ from tabpilot.settings import Settings
 class Parser(argparse.ArgumentParser):
     def __init__(self, **options: Any) -> None:
         super().__init__(allow_abbrev=False, **options)
+
+    def error(self, message: str) -> NoReturn:
+        super().error(hide_passwords(message))
 
     def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
         options, extra = super().parse_known_args(args, namespace)
