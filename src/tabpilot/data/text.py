@@ -31,9 +31,12 @@ def is_blank(series: pl.Series) -> pl.Series:
 def filled_sample(series: pl.Series, size: int = 200) -> pl.Series:
     """Some values from all along a column, as text and without blanks: enough to rule a kind out cheaply."""
     present = series.drop_nulls() if series.null_count() > len(series) / 2 else series
-    sample = as_text(present.gather_every(len(present) // size + 1))
-    sample = sample.filter(~is_blank(sample))
-    return as_text(series.filter(~is_blank(series)).head(size)) if sample.is_empty() else sample
+    spread = present.gather_every(len(present) // size + 1) if len(present) > size else present
+    # For so few values Python is quicker than polars, which counts in a table of thousands of columns.
+    values = (spread if spread.dtype == pl.String else as_text(spread)).to_list()
+    if sample := [text for value in values if value and (text := value.strip()).lower() not in BLANKS]:
+        return pl.Series(series.name, sample, pl.String)
+    return as_text(series.filter(~is_blank(series)).head(size))
 
 
 def unread_rows(series: pl.Series, parsed: pl.Series) -> pl.Series:

@@ -26,7 +26,7 @@ def natural_numbers(series: pl.Series, strays: bool = False) -> pl.Series | None
     if not is_text(series) or (sample := filled_sample(series)).is_empty():
         return None
     series = series.cast(pl.String)
-    if sample.str.to_lowercase().is_in(list(_BOOLEANS)).all():
+    if all(value.lower() in _BOOLEANS for value in sample):
         truths = as_text(series).str.to_lowercase().replace_strict(_BOOLEANS, default=None, return_dtype=pl.Boolean)
         return truths if unread_rows(series, truths).is_empty() else None
     numbers = _plain_numbers(series, sample)
@@ -36,7 +36,7 @@ def natural_numbers(series: pl.Series, strays: bool = False) -> pl.Series | None
 def natural_dates(series: pl.Series, strays: bool = False) -> pl.Series | None:
     """The column as dates, if that is what its text holds."""
     sample = filled_sample(series, 60) if is_text(series) else pl.Series(dtype=pl.String)
-    if sum(map(looks_like_date, sample)) <= 0.8 * len(sample):
+    if not any(map(looks_like_date, sample[:13])) or sum(map(looks_like_date, sample)) <= 0.8 * len(sample):
         return None
     dates = as_date(series)
     if not _reads_well(series, dates, strays):
