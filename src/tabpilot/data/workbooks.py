@@ -1,5 +1,6 @@
 """Reading a sheet of an Excel or OpenDocument workbook."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -38,15 +39,15 @@ def read_workbook(path: Path, name: str, sheet: str | int | None, findings: list
 
 
 def _choose_sheet(book: CalamineWorkbook, name: str, sheet: str | int | None, findings: list[Finding]) -> Any:
-    names = book.sheet_names
+    names, load = book.sheet_names, partial(book.get_sheet_by_name, load_merged_cells=False)
     if sheet is not None:
         if str(sheet) in names:
-            return book.get_sheet_by_name(str(sheet))
+            return load(str(sheet))
         if str(sheet).isdecimal() and 1 <= int(sheet) <= len(names):
-            return book.get_sheet_by_index(int(sheet) - 1)
+            return load(names[int(sheet) - 1])
         raise unknown("sheet", sheet, names)
     visible = [one.name for one in book.sheets_metadata if one.visible == SheetVisibleEnum.Visible] or names
-    sheets = [one for one in map(book.get_sheet_by_name, visible) if one.height] or [book.get_sheet_by_index(0)]
+    sheets = [one for one in map(load, visible) if one.height] or [load(names[0])]
     chosen = max(sheets, key=lambda one: one.height > 1 and one.width > 1)  # A cover note is no table.
     if others := [one.name for one in sheets if one is not chosen]:
         message = f"Sheet {chosen.name!r} of {name} is read. It also has {listed(others)}; choose with sheet."
