@@ -222,11 +222,16 @@ class Schema(Stored):
                 next(slots)[:] = values
         return Encoded(block, pl.DataFrame(parsed), findings)
 
-    def encode_row(self, row: dict[str, Any]) -> tuple[np.ndarray, list[Finding]]:
-        """The same block as `encode` gives for a table of this one row, without building the table."""
+    def match_row(self, row: dict[str, Any]) -> dict[str, Any]:
+        """The row, with a value under each column's own name."""
         if not self._names.keys() <= row.keys():
             row = row | {name: row[written] for written, name in respellings(row, self._names).items()}
             self.require(row)
+        return row
+
+    def encode_row(self, row: dict[str, Any]) -> tuple[np.ndarray, list[Finding]]:
+        """The same block as `encode` gives for a table of this one row, without building the table."""
+        row = self.match_row(row)
         values: list[float] = []
         findings = []
         for column in self.columns:
