@@ -75,7 +75,7 @@ class Model(Stored):
         """One row's predictions, under the same names as the columns that `predict` gives."""
         if not hasattr(row, "items"):
             raise TabpilotError(f"predict_row takes a dict from column names to values, not {type(row).__name__}.")
-        values = {str(name): value for name, value in row.items()}
+        values = self.schema.match_row({str(name): value for name, value in row.items()})
         block, findings = self.schema.encode_row(values)
         warn(findings)
         parsed = None
