@@ -51,6 +51,11 @@ def level_codes(series: pl.Series, levels: Sequence[str]) -> pl.Series:
     return codes.fill_null(text.replace_strict(strangers, found, default=None, return_dtype=pl.Int64))
 
 
+def loose_spelling(label: str) -> str:
+    """What is left of one label without its case, spacing and number format. True and false are 1 and 0."""
+    return _as_loose_number(pl.Series([label])).replace({"true": "1", "false": "0"}).item()
+
+
 def _nearest(values: pl.Series, levels: pl.Series) -> pl.Series:
     codes = pl.Series(dtype=pl.Int64).extend_constant(None, len(values))
     spellings = [as_text, folded, _as_loose_number]
