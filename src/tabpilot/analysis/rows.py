@@ -10,6 +10,7 @@ import polars as pl
 
 from tabpilot.analysis.arrays import as_columns
 from tabpilot.data.infer import infer_column
+from tabpilot.data.names import match_columns
 from tabpilot.data.sources import is_pandas, load_table
 from tabpilot.data.values import as_text, is_blank, natural_type
 from tabpilot.errors import TabpilotError, unknown
@@ -44,6 +45,7 @@ class Rows:
             targets = tuple(column.name for column in actual)
             table = table.with_columns(actual) if table.width else pl.DataFrame(actual)
         roles = {role: name for role, name in columns.items() if name is not None}
+        table = match_columns(table, [*targets, *roles.values()])
         for name in [*targets, *roles.values()]:
             if name not in table:
                 raise unknown("column", name, table.columns)
@@ -53,7 +55,9 @@ class Rows:
 
     def with_defaults(self, roles: Mapping[str, str]) -> Self:
         """Also use those of a model's roles that these rows have a column for."""
-        return replace(self, roles={role: name for role, name in roles.items() if name in self.table} | {**self.roles})
+        table = match_columns(self.table, [*self.targets, *self.roles.values(), *roles.values()])
+        found = {role: name for role, name in roles.items() if name in table}
+        return replace(self, table=table, roles=found | {**self.roles})
 
     def take(self, rows: np.ndarray) -> Self:
         native = None if self.native is None else getattr(self.native, "iloc", self.native)[rows]
