@@ -12,6 +12,7 @@ from tabpilot.analysis.evaluation import Evaluation, defined, evaluate_together,
 from tabpilot.analysis.predictors import Choices, Predictions, open_predictor, score_rows, settle
 from tabpilot.analysis.requirements import Requirement
 from tabpilot.analysis.rows import Rows
+from tabpilot.data.names import match_columns
 from tabpilot.data.values import as_number, as_text
 from tabpilot.errors import TabpilotError
 from tabpilot.findings import Finding
@@ -46,7 +47,8 @@ def evaluate(
     scored = score_rows(predictor, labelled, findings, Choices(positive_class, threshold, costs))
     name, inputs = ", ".join(one.target for one in scored), labelled.inputs
     if isinstance(predictor, Model):
-        name, inputs = predictor.tags.target if predictor.tags else name, labelled.table[:, predictor.columns]
+        name = predictor.tags.target if predictor.tags else name
+        inputs = match_columns(labelled.table, predictor.columns)[:, predictor.columns]
     elif isinstance(predictor, Predictions):
         inputs = inputs.drop(*predictor.columns, strict=False)
     return _concluded(
