@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from tabpilot.archive import Stored, read_archive, write_archive
+from tabpilot.data.names import match_columns
 from tabpilot.data.schema import Column, Schema, one_row_table
 from tabpilot.data.sources import is_pandas, load_table
 from tabpilot.errors import TabpilotError
@@ -74,7 +75,7 @@ class Model(Stored):
         """One row's predictions, under the same names as the columns that `predict` gives."""
         if not hasattr(row, "items"):
             raise TabpilotError(f"predict_row takes a dict from column names to values, not {type(row).__name__}.")
-        values = {str(name): value for name, value in row.items()}
+        values = self.schema.match_row({str(name): value for name, value in row.items()})
         block, findings = self.schema.encode_row(values)
         warn(findings)
         parsed = None
@@ -105,6 +106,7 @@ class Model(Stored):
     def labels(self, table: pl.DataFrame) -> pl.DataFrame:
         """The column of actual values for each head."""
         targets = [self.tags.target] if self.tags else [head.task.target for head in self.heads]
+        table = match_columns(table, targets)
         for target in targets:
             if target not in table:
                 raise TabpilotError(f"The rows have no column {target!r}, which holds the actual values.")
