@@ -1,7 +1,9 @@
 import io
 import json
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 
 import polars as pl
 import pytest
@@ -63,3 +65,15 @@ def test_help_imports_nothing_heavy():
     )
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "tabpilot.cli" in imported and not imported & {"numpy", "polars", "numba"}
+
+
+@pytest.mark.parametrize("command", ["predict", "evaluate", "drift"])
+def test_every_command_reads_a_database_table(here, loan_experiment, capsys, command):
+    with closing(sqlite3.connect("bank.db")) as database:
+        loans(600, seed=4).cast({"applied": pl.String}).to_pandas().to_sql("loans", database, index=False)
+        database.execute("create table other (x)")
+    loans(600, seed=4).write_csv("same.csv")
+    assert main([command, str(loan_experiment.folder), "same.csv"]) == 0
+    expected = capsys.readouterr().out
+    assert main([command, str(loan_experiment.folder), "sqlite:///bank.db", "--table", "loans"]) == 0
+    assert capsys.readouterr().out == expected

@@ -33,12 +33,12 @@ SETUP = """
 @pytest.fixture(scope="module")
 def url(postgres):
     port, password = postgres
-    with psycopg.connect(host="127.0.0.1", port=port, user="ann", password=password, dbname="postgres") as server:
+    with psycopg.connect(host="127.0.0.1", port=port, user="analyst", password=password, dbname="postgres") as server:
         server.execute(SETUP)
         with server.cursor().copy("copy loans from stdin") as copy:
             for row in loans(1500).rows():
                 copy.write_row(row)
-    return f"postgresql://ann:{password}@127.0.0.1:{port}/postgres"
+    return f"postgresql://analyst:{password}@127.0.0.1:{port}/postgres"
 
 
 @pytest.fixture
@@ -57,7 +57,7 @@ def test_postgres_values_arrive_exactly(url):
 
 
 def test_a_jdbc_url_and_a_query_with_percent_signs_and_colons_work(url, postgres):
-    jdbc = f"jdbc:postgresql://127.0.0.1:{postgres[0]}/postgres?user=ann&password={postgres[1]}&ApplicationName=x"
+    jdbc = f"jdbc:postgresql://127.0.0.1:{postgres[0]}/postgres?user=analyst&password={postgres[1]}&ApplicationName=x"
     query = "select count(*)::int as n from loans where purpose like 'c%' and branch <> ':name'"
     assert tp.read(jdbc, query=query).item() == (loans(1500)["purpose"] == "car").sum()
 
@@ -72,7 +72,7 @@ def test_training_from_postgres_equals_training_from_the_frame_and_saves_no_pass
 
 
 def test_no_password_reaches_an_error_a_record_or_a_page(url, postgres, tmp_path, capsys):
-    jdbc = f"jdbc:postgresql://127.0.0.1:{postgres[0]}/postgres?user=ann&password=bad-w0rd"
+    jdbc = f"jdbc:postgresql://127.0.0.1:{postgres[0]}/postgres?user=analyst&password=bad-w0rd"
     faulty = [url, url.replace("s3cr", "bad"), url.replace("postgresql", "nosuch"), url.replace("://", "//"), jdbc]
     for address in faulty:
         with pytest.raises(tp.TabpilotError) as caught:
@@ -83,7 +83,7 @@ def test_no_password_reaches_an_error_a_record_or_a_page(url, postgres, tmp_path
     assert main(["profile", url, "--table", "loans", "--report", str(tmp_path / "page.html")]) == 0
     with pytest.raises(SystemExit):
         main(["profile", "misplaced", url])
-    assert "ann:***@" in (page := (tmp_path / "page.html").read_text(encoding="utf-8"))
+    assert "analyst:***@" in (page := (tmp_path / "page.html").read_text(encoding="utf-8"))
     assert "w0rd" not in page + "".join(capsys.readouterr())
 
 

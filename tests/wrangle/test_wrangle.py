@@ -1,6 +1,7 @@
 import hashlib
 import json
 from datetime import date
+from pathlib import Path
 
 import pandas as pd
 import polars as pl
@@ -8,6 +9,7 @@ import pytest
 
 import tabpilot as tp
 from tabpilot.cli import main
+from tabpilot.data.example import loans
 
 GAPPY = pl.DataFrame(
     {"n": [1, None, 2, 2, 9], "c": ["a", "N/A", "b", "b", None], "d": [date(2024, 1, 1), None, *[date(2024, 1, 2)] * 3]}
@@ -122,3 +124,14 @@ def test_the_command_line_joins_and_cleans(files, capsys):
     options = ["--sql", query, "--drop-duplicates", "--fill-missing", "n=0"]
     assert main(["wrangle", str(files[0]), f"t={files[1]}", *options]) == 0
     assert capsys.readouterr().out == "town,n\nAa,0\nBb,0\n"
+
+
+def test_a_data_recipe_runs_from_the_command_line_and_is_recorded(tmp_path):
+    loans(200).write_csv(tmp_path / "loans.csv")
+    recipe = Path(__file__).parents[2] / "examples/recipes/by_year.py"
+    assert (
+        main(["wrangle", str(tmp_path / "loans.csv"), "--recipe", str(recipe), "--out", f"{tmp_path}/l.parquet"]) == 0
+    )
+    earlier, latest = (pl.read_parquet(tmp_path / f"l-{name}.parquet") for name in ("earlier", "latest"))
+    assert len(earlier) + len(latest) == 200 and earlier["applied"].max() < latest["applied"].min()
+    assert "by_year.py" in (tmp_path / "l-latest.parquet.lineage.json").read_text()

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import tabpilot as tp
 from tabpilot.cli.parsing import add_command, add_settings
+from tabpilot.cli.reading import add_data
 from tabpilot.cli.results import CHECK_FAILED, OUTPUT, add_flags, show
 
 if TYPE_CHECKING:
@@ -16,7 +17,7 @@ _MODEL = "a model file, an experiment's folder or a pickled estimator"
 def add_commands(commands: Any) -> None:
     parser = add_command(commands, "evaluate", evaluate)
     parser.add_argument("model", metavar="MODEL", nargs="?", help=f"{_MODEL}; leave it out with --predicted")
-    parser.add_argument("data", metavar="DATA", help="rows with their actual values")
+    add_data(parser, "rows with their actual values")
     parser.add_argument("--predicted", metavar="COLUMN", nargs="+", help="predictions in DATA: one, or one a class")
     parser.add_argument("--classes", metavar="CLASS", nargs="+", help="the classes of those columns, in order")
     parser.add_argument("--task", help="binary, multiclass or regression, if those columns leave it open")
@@ -29,21 +30,21 @@ def add_commands(commands: Any) -> None:
 
     parser = add_command(commands, "compare", compare)
     parser.add_argument("models", metavar="MODEL", nargs="*", help=_MODEL)
-    parser.add_argument("data", metavar="DATA", help="rows with their actual values")
+    add_data(parser, "rows with their actual values")
     parser.add_argument("--predicted", metavar="COLUMN", nargs="+", default=[], help="columns, each from one model")
     parser.add_argument("--retrain", choices=["corrected-t", "5x2cv"], help="train each on splits of DATA, and test so")
     add_flags(parser, "target", "metric", "weight-column", "group-column", "positive-class", *OUTPUT)
 
     parser = add_command(commands, "criteria", criteria)
     parser.add_argument("model", metavar="MODEL", help=_MODEL)
-    parser.add_argument("data", metavar="DATA", help="the rows that it was fitted to")
+    add_data(parser, "the rows that it was fitted to")
     parser.add_argument("--parameters", metavar="N", type=int, help="their number, where it cannot be counted")
     add_flags(parser, "target", "trust")
 
 
 def evaluate(
     model: str | None,
-    data: str,
+    data: "tp.Source",
     predicted: list[str] | None,
     classes: list[str] | None,
     task: str | None,
@@ -75,7 +76,7 @@ def evaluate(
 
 def compare(
     models: list[str],
-    data: str,
+    data: "tp.Source",
     predicted: list[str],
     retrain: str | None,
     as_json: bool,
@@ -92,7 +93,7 @@ def compare(
     show(result, as_json, report, result.models, result.tests)
 
 
-def criteria(model: str, data: str, **options: Any) -> None:
+def criteria(model: str, data: "tp.Source", **options: Any) -> None:
     """Give AIC, BIC and MDL, for a model whose parameters can be counted."""
     for name, value in tp.information_criteria(model, data, **options).items():
         print(f"{name:<16}{value:.8g}")

@@ -5,31 +5,32 @@ from typing import Any
 
 import tabpilot as tp
 from tabpilot.cli.parsing import add_command
+from tabpilot.cli.reading import add_data
 from tabpilot.cli.results import CHECK_FAILED, OUTPUT, add_flags, show
 
 
 def add_commands(commands: Any) -> None:
     parser = add_command(commands, "drift", drift)
     parser.add_argument("model", metavar="MODEL", help="a model file or an experiment's folder")
-    parser.add_argument("data", metavar="DATA", help="new rows, which need no labels")
+    add_data(parser, "new rows, which need no labels")
     add_flags(parser, *OUTPUT)
 
     parser = add_command(commands, "monitor", monitor)
     parser.add_argument("model", metavar="MODEL", help="a model file or an experiment's folder")
-    parser.add_argument("batches", metavar="DATA", nargs="+", help="batches in order, labelled or not")
+    add_data(parser, "batches in order, labelled or not", "batches", nargs="+")
     parser.add_argument("--history", metavar="FILE", help="by default, beside the model")
     parser.add_argument("--name", help="the batch's name; it replaces an earlier batch of that name")
     add_flags(parser, *OUTPUT)
 
 
-def drift(model: str, data: str, trust: bool, as_json: bool, report: Path | None) -> int:
+def drift(model: str, data: "tp.Source", trust: bool, as_json: bool, report: Path | None) -> int:
     """Check whether rows have drifted from a model's training rows. Exits with 3 if so."""
     result = tp.drift(model, data, trust=trust)
     show(result, as_json, report, result.columns, result.predictions)
     return CHECK_FAILED if result.alarm else 0
 
 
-def monitor(model: str, batches: list[str], as_json: bool, report: Path | None, **options: Any) -> int:
+def monitor(model: str, batches: "list[tp.Source]", as_json: bool, report: Path | None, **options: Any) -> int:
     """Check batches for drift and for worse errors, and keep their history. Exits with 3 on an alarm."""
     if options["name"] and len(batches) > 1:
         raise tp.TabpilotError("--name names one batch, but several are given.")

@@ -5,13 +5,13 @@ from typing import Any
 
 import tabpilot as tp
 from tabpilot.cli.parsing import add_command, add_trust
-from tabpilot.cli.reading import add_reading, source_of
+from tabpilot.cli.reading import add_data
 
 
 def add_commands(commands: Any) -> None:
     parser = add_command(commands, "predict", predict)
     parser.add_argument("model", metavar="MODEL", help="a model file or an experiment's folder")
-    parser.add_argument("data", metavar="DATA", help="the rows to score")
+    add_data(parser, "the rows to score")
     parser.add_argument("--out", metavar="FILE", type=Path, help="CSV, Parquet or Excel; by default standard output")
     parser.add_argument(
         "--include",
@@ -21,15 +21,14 @@ def add_commands(commands: Any) -> None:
         help="input columns to carry along; all if none is named",
     )
     add_trust(parser)
-    add_reading(parser)
 
 
-def predict(model: str, data: str, out: Path | None, include: list[str] | None, trust: bool, **reading: Any) -> None:
+def predict(model: str, data: "tp.Source", out: Path | None, include: list[str] | None, trust: bool) -> None:
     """Score a table with a model."""
     from tabpilot.data.outputs import check_output, with_input_columns, write_table
     from tabpilot.data.sources import load_table
 
     check_output(out, [data, model])
-    scorer, rows = tp.load(model, trust), load_table(source_of(data, reading))
+    scorer, rows = tp.load(model, trust), load_table(data)
     answers = scorer.predict(rows)
     write_table(answers if include is None else with_input_columns(answers, rows, include or rows.columns), out)

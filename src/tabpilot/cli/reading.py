@@ -15,6 +15,20 @@ def add_reading(parser: argparse.ArgumentParser) -> None:
     add_settings(parser.add_argument_group("reading DATA"), _NAMES)  # type: ignore[arg-type]
 
 
+def add_data(parser: argparse.ArgumentParser, meaning: str, name: str = "data", **form: Any) -> None:
+    """The DATA argument and its flags, which reach the command together as one `Source`, or a list of them."""
+    parser.add_argument(name, metavar="DATA", help=meaning, **form)
+    add_reading(parser)
+    run = parser.get_default("run")
+
+    def run_on_source(**options: Any) -> Any:
+        reading, given = {flag: options.pop(flag) for flag in _NAMES if flag in options}, options[name]
+        rows = [source_of(one, reading) for one in given] if isinstance(given, list) else source_of(given, reading)
+        return run(**options | {name: rows})
+
+    parser.set_defaults(run=run_on_source)
+
+
 def source_of(data: str, reading: dict[str, Any]) -> "Source":
     from tabpilot.data.sources import as_source
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import tabpilot as tp
 from tabpilot.cli.parsing import add_command
+from tabpilot.cli.reading import add_data
 from tabpilot.cli.results import OUTPUT, add_flags, show
 
 _SPLITTING = ("target", "group-column", "time-column", "seed")
@@ -12,7 +13,7 @@ _SPLITTING = ("target", "group-column", "time-column", "seed")
 
 def add_commands(commands: Any) -> None:
     parser = add_command(commands, "split", split)
-    parser.add_argument("data", metavar="DATA", help="the table to divide")
+    add_data(parser, "the table to divide")
     parser.add_argument("--out", metavar="FOLDER", type=Path, required=True, help="where to write the parts")
     parser.add_argument(
         "--shares", metavar="N", type=float, nargs="+", default=[70, 15, 15], help="by default 70 15 15"
@@ -22,7 +23,7 @@ def add_commands(commands: Any) -> None:
     resampling, diagnosing = add_command(commands, "resample", resample), add_command(commands, "diagnose", diagnose)
     for parser in (resampling, diagnosing):
         parser.add_argument("estimator", metavar="MODEL", help="an experiment's folder or a pickled estimator")
-        parser.add_argument("rows", metavar="DATA", help="the rows to train and score on")
+        add_data(parser, "the rows to train and score on", "rows")
         add_flags(parser, *_SPLITTING, "weight-column", *OUTPUT)
     resampling.add_argument("--method", help="kfold, holdout, time, bootstrap or .632+")
     resampling.add_argument("--folds", metavar="K", type=int, default=5, help="folds or windows; a holdout is 1/K")
@@ -30,11 +31,11 @@ def add_commands(commands: Any) -> None:
     add_flags(resampling, "metric")
 
 
-def split(data: str, out: Path, **options: Any) -> None:
+def split(data: "tp.Source", out: Path, **options: Any) -> None:
     """Divide a table into training, validation and test files."""
     from tabpilot.data.outputs import write_table
 
-    parts, suffix = tp.split(data, **options), ".parquet" if data.lower().endswith((".parquet", ".pq")) else ".csv"
+    parts, suffix = tp.split(data, **options), ".parquet" if data.name.lower().endswith((".parquet", ".pq")) else ".csv"
     names = {2: ["train", "test"], 3: ["train", "validation", "test"]}.get(len(parts))
     paths = [out / f"{name}{suffix}" for name in names or [f"part{k + 1}" for k in range(len(parts))]]
     for path in filter(Path.exists, paths):

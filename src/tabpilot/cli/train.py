@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import tabpilot as tp
 from tabpilot.cli.parsing import add_command, add_settings, add_trust
+from tabpilot.cli.reading import add_reading
 
 if TYPE_CHECKING:
     from tabpilot.experiment.results import Experiment
@@ -24,6 +25,7 @@ def add_commands(commands: Any) -> None:
     parser.add_argument("folder", metavar="FOLDER", help="the experiment's folder")
     parser.add_argument("data", metavar="DATA", help="the new rows")
     add_settings(parser, ["validation", "test", "n_jobs", "out", "quiet"])
+    add_reading(parser)
     add_trust(parser)
 
     parser = add_command(commands, "save", save)

@@ -15,6 +15,7 @@ def add_commands(commands: Any) -> None:
     parser.add_argument("data", metavar="[NAME=]DATA", nargs="*", help="tables; SQL calls the first one data")
     parser.add_argument("--sql", metavar="QUERY", help="one SELECT over the tables, or a .sql file")
     parser.add_argument("--code", metavar="PYTHON", help="lines that change the polars table df, or a .py file")
+    parser.add_argument("--recipe", metavar="FILE", help="a data recipe, ours or one written for Driverless AI")
     parser.add_argument("--drop-duplicates", metavar="COLUMN", nargs="*", help="rows that repeat, in these or all")
     parser.add_argument("--drop-missing", metavar="COLUMN", nargs="*", help="rows with a blank, in these or any")
     parser.add_argument(
@@ -28,6 +29,7 @@ def wrangle(
     data: list[str],
     sql: str | None,
     code: str | None,
+    recipe: str | None,
     drop_duplicates: list[str] | None,
     drop_missing: list[str] | None,
     fill_missing: list[str] | None,
@@ -40,6 +42,7 @@ def wrangle(
     result = tp.wrangle(
         code=_text_of(code, ".py"),
         sql=_text_of(sql, ".sql"),
+        recipe=recipe,
         tables=_tables(data, reading),
         drop_duplicates=drop_duplicates or drop_duplicates is not None,
         drop_missing=drop_missing or drop_missing is not None,

@@ -21,8 +21,8 @@ __all__ = ["Source", "as_source", "is_pandas", "load_table"]
 class Source:
     """Rows, with how to read them. It is accepted wherever a path is.
 
-    >>> Source("postgresql://ann:secret@localhost/bank", table="loans")
-    Source('postgresql://ann:***@localhost/bank', table='loans')
+    >>> Source("postgresql://analyst:secret@localhost/bank", table="loans")
+    Source('postgresql://analyst:***@localhost/bank', table='loans')
     """
 
     location: Any

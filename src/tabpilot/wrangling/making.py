@@ -51,6 +51,7 @@ def wrangle(
     code: Code | None = None,
     *,
     sql: str | None = None,
+    recipe: str | Path | None = None,
     tables: Mapping[str, Any] | None = None,
     drop_duplicates: Columns = False,
     drop_missing: Columns = False,
@@ -60,7 +61,7 @@ def wrangle(
     """Make a new data set. The sources are never changed.
 
     `data` is the main table, named `data` in SQL, and `tables` are others by name. The steps that are given run in
-    this order: `sql`, `code`, `drop_duplicates`, `drop_missing`, `fill_missing`.
+    this order: `sql`, `code` or the data `recipe` in a file, `drop_duplicates`, `drop_missing`, `fill_missing`.
 
     >>> wrangle({"n": [1, 1, 2]}, sql="select n * 10 as n from data", drop_duplicates=True).table["n"].to_list()
     [10, 20]
@@ -68,7 +69,9 @@ def wrangle(
     if data is not None and _ONLY in (tables or {}):
         raise TabpilotError(f"Two tables are named {_ONLY!r}. Give one of them another name.")
     given = ({} if data is None else {_ONLY: data}) | dict(tables or {})
-    if not given and code is None and sql is None:
+    if code is not None and recipe is not None:
+        raise TabpilotError("code cannot be combined with recipe. Give one of them.")
+    if not given and code is None and sql is None and recipe is None:
         raise TabpilotError("There is nothing to wrangle. Give a table, or code that makes one.")
     sources = {name: as_source(rows) for name, rows in given.items()}
     check_output(out, sources.values())
@@ -84,6 +87,11 @@ def wrangle(
     if code is not None:
         made = run_code(code, made, read)
         steps.append({"code": describe_code(code)})
+    if recipe is not None:
+        from tabpilot.recipes.loading import data_recipe
+
+        made = run_code(data_recipe(recipe), made, read)
+        steps.append({"recipe": str(recipe), "sha256": _digest(Path(recipe)) if Path(recipe).is_file() else None})
     results = _as_tables(made)
     for name, clean, how in (
         ("drop_duplicates", without_duplicates, drop_duplicates or None),
