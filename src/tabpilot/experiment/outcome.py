@@ -17,9 +17,15 @@ from tabpilot.search.trials import Trial
 from tabpilot.search.workers import OUT_OF_TIME
 
 
-def leaderboard(journal: Journal, verdicts: Sequence[Verdict]) -> list[dict[str, Any]]:
-    """Scores are on the search rows, so the best of them are a little flattered. Members come first."""
+def leaderboard(study: Study, journal: Journal, verdicts: Sequence[Verdict]) -> list[dict[str, Any]]:
+    """Scores are on the search rows, so the best are a little flattered. Members first, then by score."""
     weights = {trial: weight for verdict in verdicts for trial, weight in verdict.weights.items()}
+    metrics = {target.task.target: target.metric for target in study.data.targets}
+
+    def rank(trial: Trial) -> tuple[str, float, float]:
+        error = math.inf if math.isnan(trial.score) else metrics[trial.target].error(trial.score)
+        return trial.target, -weights.get(trial, 0), error
+
     return [
         {
             "name": trial.name,
@@ -33,7 +39,7 @@ def leaderboard(journal: Journal, verdicts: Sequence[Verdict]) -> list[dict[str,
             "features": len(trial.candidate.features),
             "failure": trial.failure and trial.failure.splitlines()[0],
         }
-        for trial in sorted(journal.trials, key=lambda trial: (-weights.get(trial, 0), trial.failure is not None))
+        for trial in sorted(journal.trials, key=rank)
     ]
 
 

@@ -118,7 +118,7 @@ class Run:
             "rows": self.study.data.training,
             "validation": self.study.scheme.description,
             "findings": [asdict(finding) for finding in findings],
-            "leaderboard": leaderboard(self.journal, verdicts),
+            "leaderboard": leaderboard(self.study, self.journal, verdicts),
             "features": used_features(self.journal, model),
             "rules": [rule for verdict in verdicts for trial in verdict.weights for rule in trial.rules],
         }

@@ -46,15 +46,24 @@ def estimate(
 
     The interval is the value give or take its bootstrap error times `widen`, resampling whole `groups`.
     """
-    units = units_of(groups, len(y))
     constant = np.broadcast_to(guess, p.shape)
-    draws = [
-        (metric(y, p, resampled, threshold), metric(y, constant, resampled))
-        for resampled in resampled_weights(w, units, int(np.clip(1_000_000 // p.size, 30, 200)))
-    ]
-    values = np.array([draw for draw in draws if np.isfinite(draw).all()] or [(np.nan, np.nan)])
-    reach = widen * student_reach(min(int(units.max()) + 1, len(values)))
+
+    def reaches(units: np.ndarray) -> np.ndarray:
+        """Half the interval's width, for the value and for its lead over the guess."""
+        draws = [
+            (metric(y, p, resampled, threshold), metric(y, constant, resampled))
+            for resampled in resampled_weights(w, units, int(np.clip(1_000_000 // p.size, 30, 200)))
+        ]
+        ours, guessed = np.array([draw for draw in draws if np.isfinite(draw).all()] or [(np.nan, np.nan)]).T
+        return widen * student_reach(min(max(int(units.max()), 1), len(ours))) * np.std([ours, ours - guessed], axis=1)
+
+    units = units_of(groups, len(y))
+    reach, lead = reaches(units)
+    if groups is not None and units.max() < 30:  # A few groups can agree by luck, and are never surer than their rows.
+        reach, lead = np.fmax((reach, lead), reaches(np.arange(len(y))))
+    if y.dtype.kind == "i" and p.shape[1] == 1 and not metric.smooth and np.bincount(y, minlength=2).min() < 3:
+        reach = lead = np.inf  # Resampling cannot show how much one or two rows of a class leave unknown.
     value, baseline = metric(y, p, w, threshold), metric(y, constant, w)
-    low, high = np.clip(value + reach * values[:, 0].std() * np.array([-1, 1]), *metric.bounds)
-    better = metric.error(baseline) - metric.error(value) > reach * (values[:, 0] - values[:, 1]).std() + 1e-12
+    low, high = np.clip([value - reach, value + reach], *metric.bounds)
+    better = metric.error(baseline) - metric.error(value) > lead + 1e-12
     return Score(metric.name, value, float(low), float(high), baseline, len(y)), bool(better)

@@ -54,6 +54,7 @@ def finish_experiment(
         "experiment.html",
         experiment=experiment,
         record=record,
+        rotates=study.scheme.rotates,
         audit=_light(audit),
         places=data.positions[study.scheme.audit],
         tested=tested and _light(tested),

@@ -118,7 +118,9 @@ def as_forest(root: Branch, width: int) -> Forest:
 
 
 def sentence(conditions: list[Condition], values: np.ndarray, rows: Rows) -> str:
-    when = " and ".join(condition.words(rows.features[condition.feature]) for condition in conditions)
+    # A later bound on the same side of a number makes an earlier one needless.
+    needed = {(c.feature, c.left) if c.members is None else place: c for place, c in enumerate(conditions)}
+    when = " and ".join(condition.words(rows.features[condition.feature]) for condition in needed.values())
     return f"{f'If {when}' if when else 'Otherwise'}: {rows.task.spell(values)}"
 
 
