@@ -79,3 +79,9 @@ def test_readable_models_say_what_they_do(learner):
     fitted = learner.fit(rows, Control(0))
     np.testing.assert_allclose(fitted.step.apply(rows.x)[:, 0], rows.y, atol=0.05)
     assert "If x3 is in [level 3, level 8]: y is about 5" in fitted.rules
+
+
+@pytest.mark.parametrize("name", ["linear", "kernel"])
+def test_a_row_that_is_large_in_every_way_is_not_predicted_past_every_target(name):
+    rows = learning_rows("skewed")
+    assert rows.y.mean() < fit(name, rows).step.apply(np.float32([[3, 3, np.nan, 0]])).item() <= rows.y.max()

@@ -47,8 +47,9 @@ class Search:
         return self.runner.journal.finished(self.problem.task.target)
 
     def run(self, columns: Sequence[Feature]) -> None:
-        if self.trials[1:]:
-            self.features = list(self.trials[-1].candidate.features)
+        # Any trial after the probes has the settled features. A run that was stopped sooner settles them again.
+        if settled := [trial for trial in self.trials[1:] if not trial.candidate.probing]:
+            self.features = list(settled[-1].candidate.features)
             self.pace = next((trial.pace for trial in reversed(self.trials) if trial.candidate.probing), None)
         elif first := self._first_model(columns):
             self._evolve(first)

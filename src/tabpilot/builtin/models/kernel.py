@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tabpilot.builtin.models.boosting import LINKS, choose_objective
-from tabpilot.builtin.models.linear import fit_linear
+from tabpilot.builtin.models.linear import ceiling_for, fit_linear
 from tabpilot.recipes.contracts import Brief, Control, Fitted, Learner, Proposal, Rows
 from tabpilot.recipes.views import dense_view, dense_width, strongest
 from tabpilot.scoring.steps import Chain, Distances, Network
@@ -75,7 +75,7 @@ class Kernel(Learner):
         # On the log-odds scale the same signal is several times larger.
         penalty = self.penalty * noise * (1 if rows.task.link == "identity" else 0.06)
         weights, bias = fit_linear(features, rows, link, penalty, control, np.zeros(features.shape[1]))
-        return Fitted(Chain((basis, kernel, Network.linear(whiten @ weights, bias, link))))
+        return Fitted(Chain((basis, kernel, Network.linear(whiten @ weights, bias, link, ceiling_for(link, rows)))))
 
 
 def _learn_scales(

@@ -50,8 +50,13 @@ class Linear(Learner):
         signs = np.array([feature.direction for feature in rows.features])[basis.columns] * (basis.shapes != MISSING)
         weights, bias = fit_linear(basis.apply(rows.x), rows, link, self.penalty, control, signs)
         importance = np.bincount(basis.columns, (weights**2).sum(axis=1), len(rows.features))
-        step = Chain((basis, Network.linear(weights, bias, link)))
+        step = Chain((basis, Network.linear(weights, bias, link, ceiling_for(link, rows))))
         return Fitted(step, importance=importance, rules=_terms(basis, weights, rows))
+
+
+def ceiling_for(link: Link, rows: Rows) -> float | None:
+    """Effects that multiply can carry an unusual row far past any target, so stop where only a few rows have been."""
+    return float(np.quantile(rows.y, max(0.99, 1 - 5 / len(rows)))) if link == "exp" else None
 
 
 def fit_linear(

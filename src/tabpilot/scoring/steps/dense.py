@@ -103,16 +103,20 @@ class Network(Step):
     weights: tuple[np.ndarray, ...]
     biases: tuple[np.ndarray, ...]
     link: Link = "identity"
+    ceiling: float | None = None
 
     @classmethod
-    def linear(cls, weights: np.ndarray, bias: np.ndarray, link: Link = "identity") -> "Network":
-        return cls((weights.astype(np.float32),), (bias.astype(np.float32),), link)
+    def linear(
+        cls, weights: np.ndarray, bias: np.ndarray, link: Link = "identity", ceiling: float | None = None
+    ) -> "Network":
+        return cls((weights.astype(np.float32),), (bias.astype(np.float32),), link, ceiling)
 
     def apply(self, x: Block) -> Block:
         for layer, (weights, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
             x = (np.maximum(x, 0, out=x) if layer else x) @ weights
             x += bias
-        return apply_link(self.link, x)
+        x = apply_link(self.link, x)
+        return x if self.ceiling is None else np.minimum(x, self.ceiling)
 
     @classmethod
     def mean(cls, steps: Sequence["Network"]) -> Step | None:
