@@ -18,7 +18,7 @@ _DRIVERS = {
     "oracle": "oracle+oracledb",
 }
 _JDBC_OPTIONS = {"user": "username", "username": "username", "password": "password", "databasename": "database"}
-_INSTALL = "Install it with: pip install"
+_GET_EXTRA = """To add it, run pip install ".[sql]" in tabpilot's folder."""
 
 
 def is_database(location: Any) -> bool:
@@ -33,14 +33,14 @@ def read_database(address: str, table: str | None, query: str | None) -> pl.Data
     try:
         import sqlalchemy
     except ImportError:
-        raise TabpilotError(f"Reading a database needs the sql extra. {_INSTALL} 'tabpilot[sql]'") from None
+        raise TabpilotError(f"Reading a database needs the sql extra. {_GET_EXTRA}") from None
     try:
         engine = sqlalchemy.create_engine(database_url(address), poolclass=sqlalchemy.NullPool)
         with engine.connect().execution_options(postgresql_readonly=True, no_parameters=True) as connection:
             result = connection.exec_driver_sql(query or _select_all(connection, table))
             names, rows = list(result.keys()), result.fetchall()
     except ImportError as error:
-        problem = f"its driver is absent. {_INSTALL} {'tabpilot[sql]' if error.name == 'psycopg' else error.name!r}"
+        problem = "its driver is absent. " + (_GET_EXTRA if error.name == "psycopg" else f"Run: pip install {error.name}")
     except (sqlalchemy.exc.SQLAlchemyError, ValueError, TypeError) as error:
         problem = str(getattr(error, "orig", error)).strip()
     else:
