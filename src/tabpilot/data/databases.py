@@ -40,7 +40,8 @@ def read_database(address: str, table: str | None, query: str | None) -> pl.Data
             result = connection.exec_driver_sql(query or _select_all(connection, table))
             names, rows = list(result.keys()), result.fetchall()
     except ImportError as error:
-        problem = "its driver is absent. " + (_GET_EXTRA if error.name == "psycopg" else f"Run: pip install {error.name}")
+        remedy = _GET_EXTRA if error.name == "psycopg" else f"Run: pip install {error.name}"
+        problem = f"its driver is absent. {remedy}"
     except (sqlalchemy.exc.SQLAlchemyError, ValueError, TypeError) as error:
         problem = str(getattr(error, "orig", error)).strip()
     else:
