@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from tabpilot.archive import Stored
+from tabpilot.archive import Stored, require
 from tabpilot.scoring.steps import Block, Step
+from tabpilot.scoring.steps.base import MOST_WIDTH, checked_width
 
 if TYPE_CHECKING:
     import polars as pl
@@ -22,6 +23,11 @@ class Node(Stored):
     step: Step
     inputs: tuple[str, ...]
     outputs: tuple[str, ...]
+
+    def check(self) -> None:
+        require(self.outputs and len(self.inputs) <= MOST_WIDTH, "there are no outputs, or too many inputs")
+        width = checked_width(self.step, len(self.inputs))
+        require(width in (None, len(self.outputs)), "the outputs do not match the step")
 
     @property
     def needs(self) -> Sequence[str]:
@@ -61,6 +67,16 @@ class Graph(Stored):
 
         merged = [node for _, alike in groupby(sorted(kept, key=place), place) for node in _merge(list(alike))]
         return cls(tuple(merged), tuple(outputs))
+
+    def check_wiring(self, inputs: Sequence[str]) -> None:
+        """Each feature is written once, and before it is needed, so there is no cycle."""
+        known = set(inputs)
+        for node in self.nodes:
+            require(known.issuperset(node.needs), "a step needs a feature that nothing before it gives")
+            known.update(node.outputs)
+        require(len(known) == len(inputs) + sum(len(node.outputs) for node in self.nodes), "a feature is given twice")
+        require(len(known) <= MOST_WIDTH, f"there are more than {MOST_WIDTH:,} features")
+        require(known.issuperset(self.outputs), "nothing gives one of the outputs")
 
     @cached_property
     def needs(self) -> set[str]:

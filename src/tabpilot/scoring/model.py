@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from tabpilot.archive import Stored, read_archive, write_archive
+from tabpilot.archive import Stored, read_archive, require, write_archive
 from tabpilot.data.names import match_columns
 from tabpilot.data.schema import Column, Schema, one_row_table
 from tabpilot.data.sources import is_pandas, load_table
@@ -53,6 +53,11 @@ class Model(Stored):
     roles: dict[str, str] = field(default_factory=dict)
     costs: dict[str, float] = field(default_factory=dict)
     sketches: Sketches | None = None
+
+    def check(self) -> None:
+        self.graph.check_wiring(self.schema.features)
+        outputs = sum(head.task.width for head in self.heads)
+        require(0 < outputs == len(self.graph.outputs), "the graph's outputs do not match the targets")
 
     @property
     def id(self) -> str:

@@ -5,10 +5,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from tabpilot.archive import Stored
+from tabpilot.archive import Stored, require
 
 Block = np.ndarray
 """A float32 array of (rows, features), with NaN for missing. Column-major order is the fast one."""
+MOST_WIDTH = 1_000_000
 
 
 def by_feature(block: Block) -> np.ndarray:
@@ -25,6 +26,10 @@ class Step(Stored):
     def apply(self, x: Any) -> Block:
         raise NotImplementedError
 
+    def width(self, inputs: int) -> int | None:
+        """How many outputs so many inputs give, or None if only running it tells. `require`s that the inputs suit."""
+        return None
+
     def reads(self) -> np.ndarray | None:
         """The positions of the inputs that matter, or None for all. The others need not be computed."""
         return None
@@ -38,3 +43,12 @@ class Step(Stored):
     def mean(cls, steps: Sequence[Any]) -> "Step | None":
         """One step that averages several with the same inputs, if there is a faster one than `Mean`."""
         return None
+
+
+def checked_width(step: Step, inputs: int) -> int | None:
+    try:
+        width = step.width(inputs)
+        require(width is None or width <= MOST_WIDTH, f"there are more than {MOST_WIDTH:,} outputs")
+    except ValueError as error:
+        raise ValueError(f"for a {type(step).__name__} of {inputs:,} inputs, {error}") from error
+    return width

@@ -6,12 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from tabpilot.scoring.steps.base import Block, Step
+from tabpilot.archive import require, require_array, require_indices
+from tabpilot.scoring.steps.base import Block, Step, checked_width
 
 
 @dataclass(frozen=True, eq=False)
 class Select(Step):
     columns: np.ndarray
+
+    def width(self, inputs: int) -> int:
+        require_indices(self.columns, "columns", inputs)
+        return len(self.columns)
 
     def apply(self, x: Block) -> Block:
         return x.T[self.columns].T
@@ -23,6 +28,17 @@ class Select(Step):
 @dataclass(frozen=True, eq=False)
 class Chain(Step):
     steps: tuple[Step, ...]
+
+    def check(self) -> None:
+        require(self.steps, "there are no steps")
+
+    def width(self, inputs: int) -> int | None:
+        for step in self.steps:
+            if (outputs := checked_width(step, inputs)) is None:
+                require(step is self.steps[-1], "a step follows one of unknown width")
+                return None
+            inputs = outputs
+        return inputs
 
     def apply(self, x: Block) -> Block:
         for step in self.steps:
@@ -46,6 +62,14 @@ class Mean(Step):
         alike = len({type(step) for step in steps}) == 1
         return (alike and steps[0].mean(steps)) or Mean(tuple(steps))
 
+    def check(self) -> None:
+        require(len({step.reads_table for step in self.steps}) == 1, "the steps do not share their inputs")
+
+    def width(self, inputs: int) -> int | None:
+        widths = {checked_width(step, inputs) for step in self.steps}
+        require(len(widths) == 1, "the steps differ in width")
+        return widths.pop()
+
     @property
     def reads_table(self) -> bool:  # type: ignore[override]
         return self.steps[0].reads_table
@@ -63,6 +87,11 @@ class Blend(Step):
     """A weighted sum of members whose outputs stand end to end."""
 
     weights: np.ndarray
+
+    def width(self, inputs: int) -> int:
+        require_array(self.weights, "weights", np.floating, None)
+        require(len(self.weights) and inputs % len(self.weights) == 0, "the weights do not match the members")
+        return inputs // len(self.weights)
 
     def apply(self, x: Block) -> Block:
         return (self.weights @ x.T.reshape(len(self.weights), -1)).reshape(-1, len(x)).T

@@ -17,7 +17,7 @@ from typing import Any
 
 import numpy as np
 
-from tabpilot.archive import Stored
+from tabpilot.archive import Stored, require_indices
 from tabpilot.errors import TabpilotError
 from tabpilot.scoring.steps.base import Block, Step
 
@@ -87,6 +87,9 @@ class Custom(Step):
     code: Code
     columns: np.ndarray
     table: bool
+
+    def width(self, inputs: int) -> None:
+        require_indices(self.columns, "columns", inputs)
 
     @property
     def reads_table(self) -> bool:  # type: ignore[override]

@@ -6,8 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
+from tabpilot.archive import require, require_array, require_indices
 from tabpilot.kernels import kernel
-from tabpilot.scoring.steps.base import Block, Step, by_feature
+from tabpilot.scoring.steps.base import MOST_WIDTH, Block, Step, by_feature
 from tabpilot.tasks.base import Link, apply_link
 
 SCALED, EQUALS, MISSING, RAMP = range(4)
@@ -43,6 +44,15 @@ class Basis(Step):
     centres: np.ndarray
     scales: np.ndarray
 
+    def check(self) -> None:
+        require_indices(self.shapes, "shapes", RAMP + 1)
+        for name, dtype in (("columns", np.integer), ("centres", np.floating), ("scales", np.floating)):
+            require_array(getattr(self, name), name, dtype, len(self.shapes))
+
+    def width(self, inputs: int) -> int:
+        require_indices(self.columns, "columns", inputs)
+        return len(self.columns)
+
     def apply(self, x: Block) -> Block:
         return _expand(by_feature(x), self.columns, self.shapes, self.centres, self.scales).T
 
@@ -74,7 +84,7 @@ def interpolate(positions: np.ndarray, table: np.ndarray) -> np.ndarray:
     out = np.empty((len(positions), features * depth), np.float32)
     for row in range(len(positions)):
         for feature in range(features):
-            low = min(int(positions[row, feature]), length - 2)
+            low = max(min(int(positions[row, feature]), length - 2), 0)
             share = positions[row, feature] - np.float32(low)
             for k in range(depth):
                 start, end = table[feature, np.uint32(low), k], table[feature, np.uint32(low + 1), k]
@@ -91,6 +101,15 @@ class Curves(Step):
 
     knots: np.ndarray
     table: np.ndarray
+
+    def check(self) -> None:
+        require_array(self.knots, "knots", np.floating, None, None)
+        require(self.knots.shape[1] > 1, "there are too few knots")
+        require_array(self.table, "table", np.floating, len(self.knots), self.knots.shape[1] + 1, None)
+
+    def width(self, inputs: int) -> int:
+        require(inputs == len(self.knots), "the knots do not match them")
+        return inputs * self.table.shape[2]
 
     def apply(self, x: Block) -> Block:
         return interpolate(locate(by_feature(x), self.knots), self.table)
@@ -110,6 +129,19 @@ class Network(Step):
         cls, weights: np.ndarray, bias: np.ndarray, link: Link = "identity", ceiling: float | None = None
     ) -> "Network":
         return cls((weights.astype(np.float32),), (bias.astype(np.float32),), link, ceiling)
+
+    def check(self) -> None:
+        require(0 < len(self.weights) == len(self.biases), "the weights and biases do not match")
+        inputs = None
+        for weights, bias in zip(self.weights, self.biases, strict=True):
+            require_array(bias, "a bias", np.floating, None)
+            require(0 < len(bias) <= MOST_WIDTH, "a layer is empty or too wide")
+            require_array(weights, "a layer", np.floating, inputs, len(bias))
+            inputs = len(bias)
+
+    def width(self, inputs: int) -> int:
+        require(inputs == len(self.weights[0]), "the first layer does not match them")
+        return len(self.biases[-1])
 
     def apply(self, x: Block) -> Block:
         for layer, (weights, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
@@ -136,6 +168,16 @@ class Distances(Step):
     centres: np.ndarray
     smoothness: int | None = None
     scales: np.ndarray | float = 1.0
+
+    def check(self) -> None:
+        require_array(self.centres, "centres", np.floating, None, None)
+        require(self.smoothness in (None, 0, 1, 2), "the smoothness is unknown")
+        if isinstance(self.scales, np.ndarray):
+            require_array(self.scales, "scales", np.floating, self.centres.shape[1])
+
+    def width(self, inputs: int) -> int:
+        require(inputs == self.centres.shape[1], "the centres do not match them")
+        return len(self.centres)
 
     @cached_property
     def _expansion(self) -> np.ndarray:

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from tabpilot.archive import require, require_array, require_indices
 from tabpilot.scoring.steps.base import Block, Step, by_feature
-from tabpilot.scoring.steps.forest_kernel import BlockScorer, Walker
+from tabpilot.scoring.steps.forest_kernel import BlockScorer, Walker, are_trees
 from tabpilot.tasks.base import Link, apply_link
 
 _FEWEST_FOR_BLOCKS = 24
@@ -36,6 +37,29 @@ class Forest(Step):
     leaves: np.ndarray
     base: np.ndarray
     link: Link = "identity"
+
+    def check(self) -> None:
+        require_array(self.sizes, "sizes", np.int32, None)
+        trees, splits = len(self.sizes), int(self.sizes.sum())
+        require_array(self.outputs, "outputs", np.int32, trees)
+        require_array(self.feature, "feature", np.int32, splits)
+        require_array(self.threshold, "threshold", np.float32, splits)
+        require_array(self.missing_left, "missing_left", np.bool, splits)
+        require_array(self.children, "children", np.int32, splits, 2)
+        require_array(self.category_set, "category_set", np.int32, splits)
+        require_array(self.members, "members", np.bool, None, None)
+        require_array(self.leaves, "leaves", np.floating, splits + trees, None)
+        require_array(self.base, "base", np.floating, None)
+        require(self.leaves.shape[1] and self.members.shape[1], "the leaves or category sets are empty")
+        require_indices(self.sizes, "sizes", splits + 1)
+        require_indices(self.outputs, "outputs", len(self.base) - self.leaves.shape[1] + 1)
+        require_indices(self.category_set, "category_set", len(self.members), least=-1)
+        require(not np.isnan(self.threshold).any(), "a threshold is not a number")
+        require(are_trees(self.sizes, self.children), "the children do not form trees")
+
+    def width(self, inputs: int) -> int:
+        require_indices(self.feature, "feature", inputs)
+        return len(self.base)
 
     @cached_property
     def _walker(self) -> Walker:

@@ -25,6 +25,19 @@ def _starts(counts: np.ndarray) -> np.ndarray:
     return np.cumsum(counts, dtype=np.int64) - counts
 
 
+def are_trees(sizes: np.ndarray, children: np.ndarray) -> bool:
+    """Whether each node but a root is the child of exactly one split, which comes before it in its own tree."""
+    size = np.repeat(sizes, sizes)[:, None]
+    first = np.repeat(_starts(sizes), sizes)[:, None]
+    own = np.arange(len(children))[:, None] - first
+    if not ((children < size) & (children >= ~size) & ((children < 0) | (children > own))).all():
+        return False
+    # A tree of n splits has 2n such nodes, from leaf ~n to split n - 1, less the root.
+    taken = np.zeros(children.size, bool)
+    taken[2 * first + size + children + (children < 0)] = True
+    return bool(taken.all())
+
+
 class Walker:
     """Steps all the `chosen` trees down one level at a time, with no branch, so that their memory loads overlap.
 

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from tabpilot.archive import require, require_array
 from tabpilot.scoring.steps.base import Block, Step
 
 _OPERATORS = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide}
@@ -21,6 +22,11 @@ class Arithmetic(Step):
     """Output `i` is input `2i`, then `operators[i]`, then input `2i + 1`. Division by zero gives a missing value."""
 
     operators: str
+
+    def width(self, inputs: int) -> int:
+        require(set(self.operators) <= _OPERATORS.keys(), "an operator is unknown")
+        require(inputs == 2 * len(self.operators), "the operators do not match them")
+        return len(self.operators)
 
     @cached_property
     def _places(self) -> list[tuple[np.ufunc, np.ndarray]]:
@@ -46,6 +52,10 @@ class Bins(Step):
 
     edges: np.ndarray
 
+    def width(self, inputs: int) -> int:
+        require_array(self.edges, "edges", np.floating, None)
+        return inputs
+
     def apply(self, x: Block) -> Block:
         return np.where(np.isnan(x), x, np.searchsorted(self.edges, x).astype(np.float32))
 
@@ -55,6 +65,10 @@ class Calendar(Step):
     """`PARTS` of a date, from its day since 1970. Monday is weekday 0."""
 
     PARTS = ("year", "month", "day of month", "weekday", "day of year")
+
+    def width(self, inputs: int) -> int:
+        require(inputs, "there is no date")
+        return len(self.PARTS)
 
     def apply(self, x: Block) -> Block:
         missing = np.isnan(x[:, 0])
@@ -76,6 +90,10 @@ class RowSummary(Step):
     """`PARTS` of all the inputs of a row, passing over those that are missing."""
 
     PARTS = ("mean", "spread", "least", "greatest", "zeros", "blanks")
+
+    def width(self, inputs: int) -> int:
+        require(inputs, "there is nothing to summarise")
+        return len(self.PARTS)
 
     def apply(self, x: Block) -> Block:
         x = x.astype(float)

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from tabpilot.archive import Stored
+from tabpilot.archive import Stored, require, require_array
 from tabpilot.kernels import kernel
 from tabpilot.scoring.steps.base import Block, Step, by_feature
 
@@ -70,10 +70,20 @@ class LookupTable(Stored):
     default: np.ndarray
     relative: bool = False
 
+    def check(self) -> None:
+        require_array(self.keys, "keys", np.floating, None, None)
+        require_array(self.default, "default", np.floating, None)
+        require_array(self.values, "values", np.floating, len(self.keys), len(self.default))
+        require(self.keys.shape[1] and len(self.default), "there are no keys or no values")
+
 
 @dataclass(frozen=True, eq=False)
 class Lookup(Step):
     tables: tuple[LookupTable, ...]
+
+    def width(self, inputs: int) -> int:
+        require(0 < inputs == sum(t.keys.shape[1] + t.relative for t in self.tables), "the keys do not match them")
+        return sum(len(table.default) for table in self.tables)
 
     @cached_property
     def _index(self) -> "_Index":

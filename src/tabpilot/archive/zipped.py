@@ -1,40 +1,21 @@
-"""The file format of models and trials: one zip with a JSON manifest and arrays, and no pickle unless trusted.
+"""Writing and reading the zip. The CRC-32 of each member is its checksum."""
 
-Only dataclasses that descend from `Stored` can be written or read, so their names and fields *are* the format.
-Change them only together with `FORMAT` and a migration. The zip's CRC-32 of each member is its checksum.
-"""
-
-import dataclasses
 import json
 import zipfile
 import zlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, ClassVar, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
 from tabpilot import __version__
+from tabpilot.archive.stored import TYPES, Stored, build_checked
 from tabpilot.errors import TabpilotError
 from tabpilot.files import replacing
 
 FORMAT = 1
 T = TypeVar("T")
-_TYPES: dict[str, type["Stored"]] = {}
-
-
-class Stored:
-    """Base of the frozen dataclasses that an archive may hold. Sequences come back as tuples."""
-
-    runs_code: ClassVar[bool] = False
-    """Whether using it runs code from the file. Such a record has a `name`, and is read only with `trust`."""
-
-    def __init_subclass__(cls) -> None:
-        _TYPES[cls.__name__] = cls
-
-    def __getstate__(self) -> dict[str, Any]:
-        """The fields, without anything cached from them."""
-        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}  # type: ignore[arg-type]
 
 
 def write_archive(path: Path, root: object, *, compress: bool = True) -> None:
@@ -53,12 +34,12 @@ def write_archive(path: Path, root: object, *, compress: bool = True) -> None:
 
 def read_archive(path: Path, expected: type[T], trust: bool = False) -> T:
     def build(kind: str, fields: dict[str, Any]) -> Stored:
-        if _TYPES[kind].runs_code and not trust:
+        if TYPES[kind].runs_code and not trust:
             raise TabpilotError(
                 f"{path} holds the custom recipe {fields['name']!r}. Using it runs Python code from the file, which "
                 "can do anything that you can. If you trust where it came from, pass trust=True (or --trust)."
             )
-        return _TYPES[kind](**fields)
+        return build_checked(TYPES[kind], fields)
 
     try:
         with zipfile.ZipFile(path) as archive:
@@ -85,12 +66,6 @@ def array_bytes(root: object) -> int:
     sizes: list[int] = []
     _encode(root, lambda array: sizes.append(array.nbytes))
     return sum(sizes)
-
-
-def holds_code(value: object) -> bool:
-    if isinstance(value, Stored):
-        return value.runs_code or any(map(holds_code, value.__getstate__().values()))
-    return isinstance(value, list | tuple) and any(map(holds_code, value))
 
 
 def _encode(value: Any, put: Callable[[np.ndarray], Any]) -> Any:
