@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tabpilot.findings import Finding
+from tabpilot.search.pool import Pool
 from tabpilot.search.workers import Workers
 from tabpilot.settings import Settings, make_settings
 
@@ -30,12 +31,12 @@ def train(data: Any, target: Any = None, **settings: Any) -> "Experiment":
 
 
 def resume(folder: str | Path, *, trust: bool = False, **effort: Any) -> "Experiment":
-    """Continue a stopped experiment, or search further. Takes `time_limit`, `accuracy`, `n_jobs` and `quiet`."""
+    """Continue an experiment, or search further. Takes `time_limit`, `accuracy`, `n_jobs`, `cluster` and `quiet`."""
     started = time.time()
     from tabpilot.errors import unknown
     from tabpilot.experiment.results import open_experiment
 
-    earlier, allowed = open_experiment(folder, trust), ("time_limit", "accuracy", "n_jobs", "quiet")
+    earlier, allowed = open_experiment(folder, trust), ("time_limit", "accuracy", "n_jobs", "cluster", "quiet")
     for name in effort.keys() - allowed:
         raise unknown("setting of resume", name, allowed)
     cleared = {"time_limit": None, "accuracy": None} if effort.keys() & allowed[:2] else {}
@@ -57,6 +58,16 @@ def refit(folder: str | Path, data: Any, *, trust: bool = False, **settings: Any
     return _conduct(started, chosen, data, work=partial(refit_members, source), source=source)
 
 
+def _start_workers(settings: Settings) -> Pool:
+    if settings.cluster:
+        from tabpilot.search.cluster import Cluster
+
+        return Cluster(settings.cluster)
+    from tabpilot.experiment.machine import worker_count
+
+    return Workers(worker_count(settings.n_jobs))
+
+
 def _conduct(
     started: float,
     settings: Settings,
@@ -65,9 +76,7 @@ def _conduct(
     work: Callable | None = None,
     source: "Experiment | None" = None,
 ) -> "Experiment":
-    from tabpilot.experiment.machine import worker_count
-
-    with Workers(worker_count(settings.n_jobs)) as workers, ExitStack() as stack:
+    with _start_workers(settings) as workers, ExitStack() as stack:
         from threadpoolctl import threadpool_limits
 
         from tabpilot.experiment import folder as files
@@ -89,7 +98,7 @@ def _conduct(
             files.check_unused(settings.out)
             noticed: list[Finding] = []
             tables = read_tables(data, settings, noticed)
-            study = Study.of(tables, settings, added=added)
+            study = Study.of(tables, settings, added=added, workers=workers.count)
             study.findings[:0] = noticed
             folder = files.claim(settings)
             added.keep(folder)

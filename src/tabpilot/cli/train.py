@@ -18,13 +18,13 @@ def add_commands(commands: Any) -> None:
 
     parser = add_command(commands, "resume", resume)
     parser.add_argument("folder", metavar="FOLDER", help="the experiment's folder")
-    add_settings(parser, ["time_limit", "accuracy", "n_jobs", "quiet"])
+    add_settings(parser, ["time_limit", "accuracy", "n_jobs", "cluster", "quiet"])
     add_trust(parser)
 
     parser = add_command(commands, "refit", refit)
     parser.add_argument("folder", metavar="FOLDER", help="the experiment's folder")
     parser.add_argument("data", metavar="DATA", help="the new rows")
-    add_settings(parser, ["validation", "test", "n_jobs", "out", "quiet"])
+    add_settings(parser, ["validation", "test", "n_jobs", "cluster", "out", "quiet"])
     add_reading(parser)
     add_trust(parser)
 

@@ -42,8 +42,9 @@ def make_plan(training: Labelled, settings: Settings, workers: int) -> Plan:
     timed = (settings.time_limit or math.inf) * workers * 0.8
     work = min(counted_work(settings, rows * columns), timed) / len(training.targets)
 
-    spare = 0.8 * machine.memory() - training.table.estimated_size() - (workers + 1) * machine.PROCESS_BYTES
-    row_bytes = 4 * (columns + 30 + 8 * width) * (2 + 2.5 * workers)
+    here = 1 if settings.cluster else workers
+    spare = 0.8 * machine.memory() - training.table.estimated_size() - (here + 1) * machine.PROCESS_BYTES
+    row_bytes = 4 * (columns + 30 + 8 * width) * (2 + 2.5 * here)
     if spare < row_bytes * min(rows, 1000):
         needed = (machine.memory() - spare + row_bytes * min(rows, 1000)) / 0.8
         raise TabpilotError(

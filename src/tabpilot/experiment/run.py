@@ -24,10 +24,10 @@ from tabpilot.scoring.model import MODEL_FILE
 from tabpilot.search.blend import Weights, choose_blend
 from tabpilot.search.budget import Budget
 from tabpilot.search.journal import Journal
+from tabpilot.search.pool import Pool
 from tabpilot.search.runner import Runner, run_here
 from tabpilot.search.search import Search
 from tabpilot.search.trials import Candidate, Trial
-from tabpilot.search.workers import Workers
 
 
 class Progress(Protocol):
@@ -55,12 +55,12 @@ class Run:
         self.fixed: dict[str, Weights] = {}
         self._saved_at, self._saving_seconds = -math.inf, 0.0
 
-    def execute(self, workers: Workers, work: Callable[["Run", int, Runner], None]) -> list[Verdict]:
+    def execute(self, workers: Pool, work: Callable[["Run", int, Runner], None]) -> list[Verdict]:
         """Do `work` for each target in turn. Ctrl-C ends the search and keeps the best model so far."""
         study, settings = self.study, self.study.settings
         total = counted_work(settings, study.data.block.size)
         seconds = min(settings.time_limit or math.inf, 2 + total / workers.count)
-        self.record["plan"] = study.describe(seconds)
+        self.record["plan"] = study.describe(seconds, workers.count)
         self.progress.begin(self.record["plan"], seconds)
         self.progress.findings(self.findings)
         for problem, target in zip(study.problems, study.data.targets, strict=True):

@@ -11,7 +11,6 @@ from tabpilot.experiment import checks
 from tabpilot.experiment.columns import column_features, informative, with_directions
 from tabpilot.experiment.dataset import Dataset, build_dataset, find_tags, label_training
 from tabpilot.experiment.guards import class_findings, dependence_findings
-from tabpilot.experiment.machine import worker_count
 from tabpilot.experiment.plan import Plan, make_plan, make_scheme
 from tabpilot.experiment.recipes import Added
 from tabpilot.findings import Finding
@@ -38,7 +37,12 @@ class Study:
 
     @classmethod
     def of(
-        cls, tables: dict[str, pl.DataFrame], settings: Settings, plan: Plan | None = None, added: Added | None = None
+        cls,
+        tables: dict[str, pl.DataFrame],
+        settings: Settings,
+        plan: Plan | None = None,
+        added: Added | None = None,
+        workers: int = 1,
     ) -> Self:
         """Raises for every mistake that can be known in advance. Given the same `plan`, it gives the same folds."""
         added = added or Added()
@@ -50,7 +54,7 @@ class Study:
         transformers = registry.choose_transformers(settings.transformers, settings.interpretability)
 
         training = label_training(table, added.for_labelling(settings), findings)
-        plan = plan or make_plan(training, settings, worker_count(settings.n_jobs))
+        plan = plan or make_plan(training, settings, workers)
         if plan.rows:
             first, total = training.targets[0], len(training.positions)
             training = training.take(sample_rows(first.task.strata(first.y), plan.rows, settings.seed))
@@ -83,7 +87,7 @@ class Study:
         ]
         return cls(settings, data, plan, scheme, problems, directed, learners, transformers, findings)
 
-    def describe(self, seconds: float) -> list[str]:
+    def describe(self, seconds: float, workers: int) -> list[str]:
         """The plan, in a few lines."""
         kinds = [column.kind for column in self.data.schema.columns]
         counts = ", ".join(f"{kinds.count(kind)} {kind}" for kind in dict.fromkeys(kinds))
@@ -98,7 +102,7 @@ class Study:
             f"Validation: {self.scheme.description}",
             f"Models: {', '.join(learner.name for learner in self.learners)}",
             f"Transformers: {', '.join(transformer.name for transformer in self.transformers) or 'none'}",
-            f"Time: {limit} {max(seconds, 1):,.0f} s, on {worker_count(self.settings.n_jobs)} workers",
+            f"Time: {limit} {max(seconds, 1):,.0f} s, on {workers} workers",
         ]
 
 

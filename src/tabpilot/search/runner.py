@@ -12,9 +12,9 @@ from tabpilot.recipes.scorers import on_rows
 from tabpilot.scoring.steps import Step
 from tabpilot.search.budget import Budget
 from tabpilot.search.journal import Journal
+from tabpilot.search.pool import CallFailed, Pool
 from tabpilot.search.problem import Makers, Problem, ancestry
 from tabpilot.search.trials import Allowance, Candidate, Trial, fit_split, planned_splits, run_trial
-from tabpilot.search.workers import CallFailed, Workers
 
 
 class Runner:
@@ -25,7 +25,7 @@ class Runner:
         problem: Problem,
         metric: Metric,
         journal: Journal,
-        workers: Workers,
+        workers: Pool,
         budget: Budget,
         on_trial: Callable[[Trial], None],
         shared: Any,

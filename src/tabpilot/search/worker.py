@@ -74,6 +74,12 @@ def serve() -> None:
         replies.flush()
 
 
+def answer_sealed(request: bytes) -> bytes:
+    """For a call that passes through other processes, which need not load what it imports."""
+    function, args = pickle.loads(request)
+    return cloudpickle.dumps(function(*args))
+
+
 def _listen(requests: BinaryIO, waiting: SimpleQueue[bytes]) -> None:
     """The pipe closes when the parent dies, however it dies, and then so does this process."""
     try:
