@@ -14,3 +14,8 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
         return compile_with(cache=True)(function)
     except RuntimeError:
         return compile_with()(function)
+
+
+def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A part of a kernel, which only kernels call."""
+    return numba.njit(function, error_model="numpy", forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)

@@ -84,10 +84,17 @@ def looks_like_date(text: str) -> bool:
 
 def shown_order(text: pl.Series) -> Order | None:
     """The order that makes dates of more of these values, if one does."""
-    days = _parts(text)["day"].drop_nulls().unique()
-    days = days.filter(days.str.contains(r"^\d\d?[-/.]\d\d?[-/.]"))
+    days = _numbered_days(text.unique()).drop_nulls().unique().to_list()
     day_first, month_first = (sum(read_day(day, order) is not None for day in days) for order in ORDERS)
     return None if day_first == month_first else ORDERS[month_first > day_first]
+
+
+def order_clues(text: pl.Series) -> pl.Series:
+    """One value for each day that is a date in one order only. Together they show the order that all the values do."""
+    values = as_text(text.unique()).drop_nulls()
+    by_day = dict(zip(_numbered_days(values), values, strict=True))
+    telling = (day for day in by_day if day and sum(read_day(day, order) is None for order in ORDERS) == 1)
+    return pl.Series(text.name, [by_day[day] for day in telling], pl.String)
 
 
 def as_date(series: pl.Series, usual: Order | None = None, zone: str = "UTC") -> pl.Series:
@@ -106,7 +113,10 @@ def read_dates(series: pl.Series, usual: Order | None = None, zone: str = "UTC")
         return dates, None
     rest = as_text(text[rows])
     order = shown_order(rest)
-    return dates.scatter(rows, _read_written(rest, order or usual, zone).fill_null(_read_counted(rest))), order
+    distinct = rest.unique(maintain_order=True)
+    read = _read_written(distinct, order or usual, zone)
+    read = read.fill_null(_read_counted(distinct)) if read.has_nulls() else read
+    return dates.scatter(rows, rest.replace_strict(distinct, read)), order
 
 
 def _read_iso(text: pl.Series, zone: str) -> pl.Series:
@@ -147,6 +157,11 @@ def _read_counted(text: pl.Series) -> pl.Series:
     serial = text.str.extract(r"^([1-7]\d{4}([.,]\d+)?)$").str.replace(",", ".").cast(pl.Float64)
     counted = (((serial - _SPREADSHEET_EPOCH) * 86_400).round().cast(pl.Int64) * 10**6).cast(pl.Datetime("us"))
     return counted.fill_null(text.str.extract(r"^(\d{8})$").str.to_datetime("%Y%m%d", time_unit="us", strict=False))
+
+
+def _numbered_days(text: pl.Series) -> pl.Series:
+    """The day of each value that starts with its day or month in figures."""
+    return text.str.extract(r"^(\d\d?[-/.]\d\d?[-/.].*?)(?:[T, ]+\d\d?:\d\d.*)?$")
 
 
 def _parts(text: pl.Series) -> pl.DataFrame:

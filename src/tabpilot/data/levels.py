@@ -1,6 +1,7 @@
 """The levels of a category, and matching values to them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cached_property
 
 import polars as pl
 
@@ -10,6 +11,7 @@ TRUTHS = {
     **dict.fromkeys(["1", "true", "t", "yes", "y", "wahr", "vrai", "verdadero"], "1"),
     **dict.fromkeys(["0", "false", "f", "no", "n", "falsch", "faux", "falso"], "0"),
 }
+_MOST_REMEMBERED = 2000
 
 
 def folded(text: pl.Series) -> pl.Series:
@@ -28,7 +30,8 @@ def count_spellings(series: pl.Series) -> pl.DataFrame:
 
 
 def levels_among(counts: pl.DataFrame) -> pl.Series:
-    counts = counts.with_columns(key=_without_stop(folded(counts["level"]))).filter(~_means_missing(counts["level"]))
+    missing = _means_missing(counts["level"], _are_codes(counts["level"]))
+    counts = counts.with_columns(key=_without_stop(folded(counts["level"]))).filter(~missing)
     counts = counts.sort("count", "key", "level", descending=[True, False, False])
     if counts["key"].is_duplicated().any() and not _case_matters(counts):
         counts = counts.group_by("key").agg(pl.first("level"), pl.sum("count"))
@@ -36,38 +39,70 @@ def levels_among(counts: pl.DataFrame) -> pl.Series:
     return counts["level"]
 
 
-def level_codes(series: pl.Series, levels: Sequence[str]) -> pl.Series:
-    """Each value's place in `levels`: null if it is blank, and `len(levels)` if it is not there.
+class Levels:
+    """Matches values to `names`: exactly first, and loosely only where that points to one level."""
 
-    Levels match exactly first, and loosely only where that points to one level.
-    """
-    known = pl.Enum(levels)
-    text = series if series.dtype == pl.String else as_text(series)
-    codes = text.cast(known, strict=False).to_physical().cast(pl.Int64)
-    if codes.null_count() == text.null_count():
-        return codes
-    strangers = text.filter(codes.is_null()).drop_nulls().unique()
-    found = _nearest(as_text(strangers), pl.Series(levels, dtype=pl.String))
-    return codes.fill_null(text.replace_strict(strangers, found, default=None, return_dtype=pl.Int64))
+    def __init__(self, names: Sequence[str]) -> None:
+        self._names, self._type = pl.Series(names, dtype=pl.String), pl.Enum(names)
+        self._remembered: dict[str, int | None] = {}
+
+    def hold(self, series: pl.Series) -> bool:
+        """Whether the series is text with nothing in it but the levels, exactly as they are spelt."""
+        return series.dtype == pl.String and series.cast(self._type, strict=False).null_count() == series.null_count()
+
+    def codes(self, series: pl.Series) -> pl.Series:
+        """Each value's place among the levels: null if it is blank, and the next place if it is not there."""
+        text = series if series.dtype == pl.String else as_text(series)
+        codes = text.cast(self._type, strict=False).to_physical().cast(pl.Int64)
+        if codes.null_count() == text.null_count():
+            return codes
+        rows = (codes.is_null() & text.is_not_null()).arg_true()
+        return codes.scatter(rows, self._loose_codes(text[rows]))
+
+    def _loose_codes(self, strangers: pl.Series) -> pl.Series:
+        """Loose matching takes milliseconds however few the values, and a feed tends to repeat its odd ones."""
+        if len(strangers) > _MOST_REMEMBERED:
+            distinct = strangers.unique()
+            return strangers.replace_strict(distinct, self._nearest(distinct), return_dtype=pl.Int64)
+        values, known = strangers.to_list(), self._remembered
+        if new := list(set(values) - known.keys()):
+            known = known | dict(zip(new, self._nearest(pl.Series(new, dtype=pl.String)), strict=True))
+            short = sum(map(len, known)) < 100 * _MOST_REMEMBERED
+            self._remembered = known if short and len(known) <= _MOST_REMEMBERED else {}
+        return pl.Series([known[value] for value in values], dtype=pl.Int64)
+
+    def _nearest(self, values: pl.Series) -> pl.Series:
+        values, codes = as_text(values), pl.Series(dtype=pl.Int64).extend_constant(None, len(values))
+        for spell, keys, places in self._spellings:
+            codes = codes.fill_null(spell(values).replace_strict(keys, places, default=None, return_dtype=pl.Int64))
+        missing = values.is_null() | _means_missing(values, self._are_codes)
+        return codes.fill_null(len(self._names)).set(codes.is_null() & missing, None)
+
+    @cached_property
+    def _are_codes(self) -> bool:
+        return _are_codes(self._names)
+
+    @cached_property
+    def _spellings(self) -> list[tuple[Callable[[pl.Series], pl.Series], pl.Series, pl.Series]]:
+        """Ever looser ways to spell, each with the spellings that belong to one level only, and their codes."""
+        ways = [as_text, folded, _as_loose_number]
+        if folded(self._names).is_in(list(TRUTHS)).all():
+            ways.append(lambda text: _as_loose_number(text).replace(TRUTHS))
+        spellings = []
+        for spell in ways:
+            keys = spell(self._names)
+            single = keys.is_unique() & keys.is_not_null()
+            spellings.append((spell, keys.filter(single), single.arg_true()))
+        return spellings
+
+
+def level_codes(series: pl.Series, levels: Sequence[str]) -> pl.Series:
+    return Levels(levels).codes(series)
 
 
 def loose_spelling(label: str) -> str:
     """What is left of one label without its case, spacing and number format. True and false are 1 and 0."""
     return _as_loose_number(pl.Series([label])).replace({"true": "1", "false": "0"}).item()
-
-
-def _nearest(values: pl.Series, levels: pl.Series) -> pl.Series:
-    codes = pl.Series(dtype=pl.Int64).extend_constant(None, len(values))
-    spellings = [as_text, folded, _as_loose_number]
-    if folded(levels).is_in(list(TRUTHS)).all():
-        spellings.append(lambda text: _as_loose_number(text).replace(TRUTHS))
-    for spell in spellings:
-        keys = spell(levels)
-        single = keys.is_unique() & keys.is_not_null()
-        match = spell(values).replace_strict(keys.filter(single), single.arg_true(), default=None)
-        codes = codes.fill_null(match.cast(pl.Int64))
-    missing = _means_missing(pl.concat([values, levels.alias(values.name)])).head(len(values))
-    return codes.fill_null(len(levels)).set(codes.is_null() & missing.fill_null(True), None)
 
 
 def _without_stop(text: pl.Series) -> pl.Series:
@@ -80,12 +115,15 @@ def _as_loose_number(text: pl.Series) -> pl.Series:
     return text.str.replace(r"^0+(\d[\d.]*)$", "${1}").str.replace(r"^(-?\d+)(?:(\.\d*[1-9])0*|\.0+)$", "${1}${2}")
 
 
-def _means_missing(levels: pl.Series) -> pl.Series:
+def _means_missing(values: pl.Series, among_codes: bool) -> pl.Series:
     """NA is a level among codes like US and EMEA, and missing elsewhere. None, ? and - can always be levels."""
-    lower = levels.str.to_lowercase()
-    among_codes = (levels.str.contains(r"^[A-Z]{2,5}$") & ~lower.is_in([*BLANKS, *TRUTHS])).any()
-    among_codes |= (levels.str.contains(r"^[a-z]{2}$") & ~lower.is_in([*BLANKS, *TRUTHS])).sum() > len(levels) / 2
-    return lower.is_in(NEVER_LEVELS) | (levels.is_in(["NA", "na"]) & (not among_codes))
+    return values.str.to_lowercase().is_in(NEVER_LEVELS) | (values.is_in(["NA", "na"]) & (not among_codes))
+
+
+def _are_codes(levels: pl.Series) -> bool:
+    named = ~levels.str.to_lowercase().is_in([*BLANKS, *TRUTHS])
+    capitals, pairs = (levels.str.contains(form) & named for form in (r"^[A-Z]{2,5}$", r"^[a-z]{2}$"))
+    return capitals.any() or pairs.sum() > len(levels) / 2
 
 
 def _case_matters(counts: pl.DataFrame) -> bool:

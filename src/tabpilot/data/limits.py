@@ -19,6 +19,8 @@ def check_width(columns: int) -> None:
 
 
 def check_cells(table: pl.DataFrame) -> None:
+    if table.estimated_size() <= LARGEST_CELL:
+        return
     for longest in table.select(pl.col(pl.String).str.len_bytes().max()):
         if (longest[0] or 0) > LARGEST_CELL:
             row = (table[longest.name].str.len_bytes().arg_max() or 0) + 1

@@ -4,11 +4,12 @@ Almost every value says by itself which mark is the decimal one. Only those like
 follow the rest of their column.
 """
 
+import math
 from dataclasses import dataclass
 
 import polars as pl
 
-from tabpilot.archive import Stored
+from tabpilot.archive import Stored, require
 from tabpilot.data.levels import TRUTHS
 from tabpilot.data.text import as_text, unread_rows
 from tabpilot.errors import TabpilotError
@@ -31,6 +32,13 @@ class NumberSpelling(Stored):
     grouped: bool = False
     percent: bool = False
 
+    def check(self) -> None:
+        require(self.decimal in ("", *_FORMS), "the decimal mark is unknown")
+
+    @property
+    def points_may_group(self) -> bool:
+        return self.decimal == "," and self.grouped
+
 
 PLAIN = NumberSpelling()
 
@@ -47,8 +55,7 @@ def read_numbers(series: pl.Series, usual: NumberSpelling = PLAIN) -> tuple[pl.S
         return _without_nan(series.cast(pl.Float64)), PLAIN
     text = series if series.dtype == pl.String else as_text(series)
     numbers = text.cast(pl.Float64, strict=False)
-    points_may_group = usual.decimal == "," and usual.grouped
-    if unread_rows(text, numbers).is_empty() and not points_may_group:
+    if unread_rows(text, numbers).is_empty() and not usual.points_may_group:
         return _without_nan(numbers), PLAIN
 
     distinct = text.drop_nulls().unique(maintain_order=True)
@@ -109,7 +116,7 @@ def _decimal_mark(text: pl.Series, digits: pl.Series, usual: NumberSpelling) -> 
     doubts = doubtful(text)
     commas = doubts.filter(doubts.str.contains(",", literal=True))
     if commas.is_empty():
-        return "," if usual.decimal == "," and usual.grouped and not shown else "."
+        return "," if usual.points_may_group and not shown else "."
     if usual.decimal:
         return usual.decimal
     # Whoever writes 900 beside 52,000 is not padding decimals with zeros; nor are dollars and pounds split by commas.
@@ -123,4 +130,4 @@ def _decimal_mark(text: pl.Series, digits: pl.Series, usual: NumberSpelling) -> 
 
 
 def _without_nan(numbers: pl.Series) -> pl.Series:
-    return numbers.fill_nan(None) if numbers.is_nan().any() else numbers
+    return numbers.fill_nan(None) if math.isnan(numbers.sum()) else numbers

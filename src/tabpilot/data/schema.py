@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from functools import cached_property
@@ -11,16 +12,18 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import polars as pl
 
-from tabpilot.archive import Stored
+from tabpilot.archive import Stored, require
 from tabpilot.data.dates import DAY, EPOCH, Order, as_date, read_day, read_time, shown_order, split_date
-from tabpilot.data.levels import level_codes
-from tabpilot.data.names import match_columns, respellings
+from tabpilot.data.levels import Levels
+from tabpilot.data.limits import check_width
+from tabpilot.data.names import match_columns, refuse_patterns, respellings
 from tabpilot.data.numbers import PLAIN, NumberSpelling, as_number
 from tabpilot.data.text import as_text, is_text, unread_rows
 from tabpilot.errors import TabpilotError, listed
 from tabpilot.findings import Finding
 
 LARGEST = 1e30  # Beyond this a number counts as missing, as infinity does. float32 ends at 3e38.
+MOST_NAMED = 4
 _PLAIN_NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 _MIDNIGHT = datetime(1970, 1, 1)
 _MICROSECOND = timedelta(microseconds=1)
@@ -31,6 +34,10 @@ class Column(Stored):
     name: str
     kind: ClassVar[str]
 
+    def check(self) -> None:
+        require(hasattr(self, "kind"), "the kind of column is not given")
+        refuse_patterns([self.name])
+
     @property
     def features(self) -> tuple[str, ...]:
         return (self.name,)
@@ -38,6 +45,12 @@ class Column(Stored):
     def parse(self, series: pl.Series) -> pl.Series:
         """The column in its own type, with null for what cannot be read."""
         return as_text(series)
+
+    def parse_one(self, value: Any) -> pl.Series:
+        """`parse` for one value. Plain ones skip polars' parsing, which costs as much for one as for thousands."""
+        if self.kind in ("category", "text") and type(value) is str and value and value == value.strip():
+            return pl.Series(self.name, [value], pl.String)
+        return self.parse(one_row_table({self.name: value}).to_series())
 
     def encode(self, parsed: pl.Series) -> list[np.ndarray]:
         """One array for each of `features`, with NaN for missing."""
@@ -61,6 +74,11 @@ class NumberColumn(Column):
 
     def parse(self, series: pl.Series) -> pl.Series:
         return as_number(series, self.spelling)
+
+    def parse_one(self, value: Any) -> pl.Series:
+        if type(value) in (int, float):
+            return pl.Series(self.name, [float(value) if value == value else None], pl.Float64)
+        return super().parse_one(value)
 
     def encode(self, parsed: pl.Series) -> list[np.ndarray]:
         values = parsed.to_numpy() - self.origin
@@ -94,8 +112,19 @@ class CategoryColumn(Column):
     def _codes(self) -> dict[str, tuple[float]]:
         return {level: (float(code),) for code, level in enumerate(self.levels)}
 
+    @cached_property
+    def _levels(self) -> Levels:
+        return Levels(self.levels)
+
+    def check(self) -> None:
+        super().check()
+        require(len(set(self.levels)) == len(self.levels), "a level is listed twice")
+
+    def parse(self, series: pl.Series) -> pl.Series:
+        return series if self._levels.hold(series) else as_text(series)
+
     def encode(self, parsed: pl.Series) -> list[np.ndarray]:
-        return [level_codes(parsed, self.levels).to_numpy()]
+        return [self._levels.codes(parsed).to_numpy()]
 
     def encode_plain(self, value: Any) -> tuple[float, ...] | None:
         if isinstance(value, str | int | np.integer) and value != "":
@@ -106,11 +135,9 @@ class CategoryColumn(Column):
         if not (rows := encoded[0] == len(self.levels)).any():
             return []
         unseen = parsed.filter(pl.Series(rows))
-        message = (
-            f"Column {self.name!r} has values not seen in training in {len(unseen):,} of {len(series):,} rows: "
-            f"{listed(unseen.unique(maintain_order=True), 3)}. They are scored as a new, rare level."
-        )
-        return [Finding("unseen-category", (self.name,), message)]
+        return [
+            unseen_finding(self.name, unseen.unique(maintain_order=True).head(MOST_NAMED), len(unseen), len(series))
+        ]
 
 
 @dataclass(frozen=True)
@@ -120,6 +147,13 @@ class DateColumn(Column):
     spelling: Order | None = None
     zone: str = "UTC"
     kind = "date"
+
+    def check(self) -> None:
+        super().check()
+        try:
+            pl.Series(dtype=pl.Datetime("us", "UTC")).dt.convert_time_zone(self.zone)
+        except pl.exceptions.PolarsError:
+            raise ValueError(f"the time zone {self.zone!r} is unknown") from None
 
     @property
     def features(self) -> tuple[str, ...]:
@@ -194,6 +228,9 @@ class Encoded:
 class Schema(Stored):
     columns: tuple[Column, ...]
 
+    def check(self) -> None:
+        check_width(len(self.columns))
+
     @cached_property
     def features(self) -> tuple[str, ...]:
         return tuple(name for column in self.columns for name in column.features)
@@ -246,14 +283,28 @@ class Schema(Stored):
 
 def unreadable(series: pl.Series, parsed: pl.Series, kind: str) -> list[Finding]:
     """Say where parsing turned a value into a blank."""
-    rows = unread_rows(series, parsed)
-    if rows.is_empty():
+    if parsed.null_count() == series.null_count() or (rows := unread_rows(series, parsed)).is_empty():
         return []
+    return [unreadable_finding(series.name, kind, series[rows[0]], rows[0], len(rows), len(series))]
+
+
+def unreadable_finding(name: str, kind: str, first: Any, row: int, count: int, rows: int) -> Finding:
     message = (
-        f"Column {series.name!r} holds no readable {kind} in {len(rows):,} of {len(series):,} rows, which count "
-        f"as missing (first: {series[rows[0]]!r} in row {rows[0] + 1})."
+        f"Column {name!r} holds no readable {kind} in {count:,} of {rows:,} rows, which count "
+        f"as missing (first: {first!r} in row {row + 1})."
     )
-    return [Finding("unreadable-value", (series.name,), message)]
+    return Finding("unreadable-value", (name,), message)
+
+
+def unseen_finding(name: str, values: Iterable[str], count: int, rows: int) -> Finding:
+    """`values` are the first `MOST_NAMED` different ones."""
+    *named, last = values
+    examples = f"{listed(named)} and others" if len(named) + 1 == MOST_NAMED else listed([*named, last])
+    message = (
+        f"Column {name!r} has values not seen in training in {count:,} of {rows:,} rows: {examples}. "
+        "They are scored as a new, rare level."
+    )
+    return Finding("unseen-category", (name,), message)
 
 
 def one_row_table(row: dict[str, Any]) -> pl.DataFrame:

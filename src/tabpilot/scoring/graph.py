@@ -8,14 +8,16 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from tabpilot.archive import Stored, require
+from tabpilot.archive import Stored, holds_code, require
 from tabpilot.scoring.steps import Block, Step
 from tabpilot.scoring.steps.base import MOST_WIDTH, checked_width
+from tabpilot.scoring.threads import share_out, thread_count
 
 if TYPE_CHECKING:
     import polars as pl
 
-CHUNK = 4096
+CHUNK = 1008  # With a power of two, the features of a row would all compete for one place in the cache.
+_FEWEST_TO_SHARE, _CHUNK_VALUES = 48, 1 << 24
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,24 +97,41 @@ class Graph(Stored):
         names = [*inputs, *(name for node in self.nodes for name in node.outputs)]
         slot = {name: i for i, name in enumerate(names)}
         program = [
-            (node, np.array([slot.get(name, -1) for name in node.inputs], np.intp), slot[node.outputs[0]])
+            (
+                node,
+                np.array([slot.get(name, -1) for name in node.inputs], np.intp),
+                slice(slot[node.outputs[0]], slot[node.outputs[-1]] + 1),
+                node.step.reads_table,
+            )
             for node in self.nodes
         ]
         results = np.array([slot[name] for name in self.outputs])
 
+        threads = 1 if holds_code(self) else thread_count()
+        most = min(CHUNK, max(_FEWEST_TO_SHARE, _CHUNK_VALUES // len(names)))
+
+        def run_part(part: Block, parsed: "pl.DataFrame | None") -> np.ndarray:
+            values = np.empty((len(names) + 1, len(part)), np.float32)
+            values[: len(inputs)], values[-1] = part.T, np.nan
+            for node, reads, writes, reads_table in program:
+                x: Any = values.take(reads, axis=0).T
+                values[writes] = node.step.apply(
+                    as_table(node.inputs, x, parsed) if reads_table and parsed is not None else x
+                ).T
+            return values.take(results, axis=0).T
+
         def run(block: Block, parsed: "pl.DataFrame | None") -> Block:
-            out = np.empty((len(results), len(block)), np.float32)
-            for start in range(0, len(block), CHUNK):
-                part = block[start : start + CHUNK]
-                values = np.empty((len(names) + 1, len(part)), np.float32)
-                values[: len(inputs)], values[-1] = part.T, np.nan
-                for node, reads, first in program:
-                    x: Any = values[reads].T
-                    if parsed is not None and node.step.reads_table:
-                        x = as_table(node.inputs, x, parsed.slice(start, len(part)))
-                    values[first : first + len(node.outputs)] = node.step.apply(x).T
-                out[:, start : start + CHUNK] = values[results]
-            return out.T
+            if 0 < len(block) < 2 * _FEWEST_TO_SHARE:
+                return np.ascontiguousarray(run_part(block, parsed))
+            out = np.empty((len(block), len(results)), np.float32)
+            size = min(most, max(_FEWEST_TO_SHARE, -(-len(block) // threads)))
+
+            def fill(start: int) -> None:
+                rows = slice(start, start + size)
+                out[rows] = run_part(block[rows], parsed[rows] if self.reads_table and parsed is not None else None)
+
+            share_out(fill, range(0, len(block), size), threads)
+            return out
 
         return run
 

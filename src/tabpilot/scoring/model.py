@@ -11,7 +11,7 @@ import polars as pl
 
 from tabpilot.archive import Stored, read_archive, require, write_archive
 from tabpilot.data.names import match_columns
-from tabpilot.data.schema import Column, Schema, one_row_table
+from tabpilot.data.schema import Schema
 from tabpilot.data.sources import is_pandas, load_table
 from tabpilot.errors import TabpilotError
 from tabpilot.findings import Finding, warn
@@ -74,7 +74,11 @@ class Model(Stored):
         predictions, findings = self.score_table(table)
         warn(findings)
         answers = self.tabulate(predictions)
-        return answers.to_pandas().set_index(rows.index) if is_pandas(rows) else answers
+        if is_pandas(rows):
+            frame = answers.to_pandas()
+            frame.index = rows.index
+            return frame
+        return answers
 
     def predict_row(self, row: Mapping[str, Any]) -> dict[str, Any]:
         """One row's predictions, under the same names as the columns that `predict` gives."""
@@ -86,7 +90,7 @@ class Model(Stored):
         parsed = None
         if self.graph.reads_table:
             wanted = [column for column in self.schema.columns if column.name in self.graph.table_needs]
-            parsed = pl.DataFrame([_parse_one(column, values[column.name]) for column in wanted])
+            parsed = pl.DataFrame([column.parse_one(values[column.name]) for column in wanted])
         answers = self._answers(self.score_block(block, parsed))
         return {
             name: (one.to_list() if isinstance(one, pl.Series) else one.tolist())[0] for name, one in answers.items()
@@ -105,8 +109,9 @@ class Model(Stored):
         return predictions
 
     def tabulate(self, predictions: list[np.ndarray]) -> pl.DataFrame:
-        answers = pl.DataFrame(self._answers(predictions))
-        return answers.cast({name: getattr(pl, dtype) for name, dtype in self.label_types.items()})
+        columns = (_as_series(name, values) for name, values in self._answers(predictions).items())
+        types = self.label_types
+        return pl.DataFrame([one.cast(getattr(pl, types[one.name])) if one.name in types else one for one in columns])
 
     def labels(self, table: pl.DataFrame) -> pl.DataFrame:
         """The column of actual values for each head."""
@@ -134,13 +139,10 @@ class Model(Stored):
         return f"<tabpilot model {self.id}: {'; '.join(head.task.describe() for head in self.heads)}>"
 
 
-def _parse_one(column: Column, value: Any) -> pl.Series:
-    """Plain numbers and text skip polars' parsing, which costs as much for one value as for thousands."""
-    if column.kind == "number" and type(value) in (int, float):
-        return pl.Series(column.name, [float(value) if value == value else None], pl.Float64)
-    if column.kind in ("category", "text") and type(value) is str and value and value == value.strip():
-        return pl.Series(column.name, [value], pl.String)
-    return column.parse(one_row_table({column.name: value}).to_series())
+def _as_series(name: str, values: Any) -> pl.Series:
+    if isinstance(values, np.ndarray) and values.dtype.kind == "U":
+        return pl.Series(name, values.tolist(), pl.String)  # Several times quicker than from the array.
+    return pl.Series(name, values)
 
 
 def label_types(table: pl.DataFrame, tasks: list[Task]) -> dict[str, str]:

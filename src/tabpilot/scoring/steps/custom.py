@@ -5,6 +5,7 @@ import linecache
 import pickle
 import sys
 import sysconfig
+import threading
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -22,6 +23,7 @@ from tabpilot.errors import TabpilotError
 from tabpilot.scoring.steps.base import Block, Step
 
 _PACKAGE = str(Path(__file__).parents[2])
+_ONE_AT_A_TIME = threading.RLock()  # A server scores from many threads, and recipes are not written for that.
 _DISTRIBUTIONS = {"sklearn": "scikit-learn", "cv2": "opencv-python", "PIL": "pillow", "yaml": "pyyaml"}
 
 
@@ -100,7 +102,7 @@ class Custom(Step):
         return self.code.load()
 
     def apply(self, x: Any) -> Block:
-        with blame(self.code.name):
+        with _ONE_AT_A_TIME, blame(self.code.name):
             return self._function(x[:, self.columns])  # Indexing copies, so the recipe may write to its input.
 
     def reads(self) -> np.ndarray:

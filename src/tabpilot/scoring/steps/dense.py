@@ -9,7 +9,9 @@ import numpy as np
 from tabpilot.archive import require, require_array, require_indices
 from tabpilot.kernels import kernel
 from tabpilot.scoring.steps.base import MOST_WIDTH, Block, Step, by_feature
-from tabpilot.tasks.base import Link, apply_link
+from tabpilot.scoring.steps.dense_kernel import LINKS, forward, link_rows, measure, pack_layers, panels, strided
+from tabpilot.scoring.steps.vectors import LANES, aligned, count_at_most, load, multiply_add, spread, store, subtract
+from tabpilot.tasks.base import Link
 
 SCALED, EQUALS, MISSING, RAMP = range(4)
 
@@ -19,15 +21,16 @@ def _expand(x: np.ndarray, columns: np.ndarray, shapes: np.ndarray, centres: np.
     out = np.empty((len(columns), x.shape[1]), np.float32)
     for j in range(len(columns)):
         values, shape, centre, scale = x[columns[j]], shapes[j], centres[j], scales[j]
-        for row in range(len(values)):
-            value = values[row]
-            z = min(max((value - centre) * scale, -1e6), 1e6)
-            if value != value:
-                out[j, row] = shape == MISSING
-            elif shape == SCALED:
-                out[j, row] = z / np.sqrt(1 + z * z / 25)
-            else:
-                out[j, row] = min(max(z, 0.0), 1.0) if shape == RAMP else shape == EQUALS and value == centre
+        if shape == SCALED:
+            for row in range(len(values)):
+                z = min(max((values[row] - centre) * scale, -1e6), 1e6)
+                out[j, row] = z / np.sqrt(1 + z * z * 0.04) if values[row] == values[row] else 0
+        elif shape == RAMP:
+            for row in range(len(values)):
+                out[j, row] = min(max((values[row] - centre) * scale, 0.0), 1.0) if values[row] == values[row] else 0
+        else:
+            for row in range(len(values)):
+                out[j, row] = values[row] == centre if shape == EQUALS else values[row] != values[row]
     return out
 
 
@@ -65,30 +68,36 @@ def locate(x: np.ndarray, knots: np.ndarray) -> np.ndarray:
     """Where each value lies among its feature's knots, as (rows, features): 2.5 is halfway from knot 2 to knot 3."""
     last = knots.shape[1] - 1
     positions = np.empty((x.shape[1], x.shape[0]), np.float32)
+    inner = np.full(last + LANES, np.nan, np.float32)
     for feature in range(x.shape[0]):
-        line = knots[feature]
+        for k in range(1, last):
+            inner[k - 1] = knots[feature, k]
         for row in range(x.shape[1]):
-            value, low, span = x[feature, row], 0, last
-            while span > 1:
-                half = span >> 1
-                low += half * (line[np.uint32(low + half)] <= value)
-                span -= half
-            share = min(max((value - line[low]) / (line[low + 1] - line[low]), 0.0), 1.0)
-            positions[row, feature] = low + share if value == value else last + 1
+            value, low = x[feature, row], 0
+            for k in range(0, last - 1, LANES):
+                low += count_at_most(load(inner, k, LANES), spread(x, feature * x.shape[1] + row, LANES))
+            start, end = knots[feature, np.uint64(low)], knots[feature, np.uint64(low + 1)]
+            share = min(max((value - start) / (end - start), np.float32(0)), np.float32(1))
+            positions[row, feature] = np.float32(low) + share if value == value else last + 1
     return positions
 
 
 @kernel
 def interpolate(positions: np.ndarray, table: np.ndarray) -> np.ndarray:
+    """`table` is contiguous float32. Its depth goes four at a time."""
     features, length, depth = table.shape
-    out = np.empty((len(positions), features * depth), np.float32)
+    out, share = np.empty((len(positions), features * depth), np.float32), np.empty(1, np.float32)
     for row in range(len(positions)):
         for feature in range(features):
             low = max(min(int(positions[row, feature]), length - 2), 0)
-            share = positions[row, feature] - np.float32(low)
-            for k in range(depth):
-                start, end = table[feature, np.uint32(low), k], table[feature, np.uint32(low + 1), k]
-                out[row, np.uint32(feature * depth + k)] = start + share * (end - start)
+            share[0] = positions[row, feature] - np.float32(low)
+            at, to = (feature * length + low) * depth, (row * features + feature) * depth
+            for k in range(0, depth - 3, 4):
+                start, end = load(table, at + k, 4), load(table, at + depth + k, 4)
+                store(out, to + k, multiply_add(spread(share, 0, 4), subtract(end, start), start))
+            for k in range(depth - depth % 4, depth):
+                first, second = table[feature, low, k], table[feature, low + 1, k]
+                out[row, feature * depth + k] = first + share[0] * (second - first)
     return out
 
 
@@ -111,8 +120,12 @@ class Curves(Step):
         require(inputs == len(self.knots), "the knots do not match them")
         return inputs * self.table.shape[2]
 
+    @cached_property
+    def _table(self) -> np.ndarray:
+        return np.ascontiguousarray(self.table, np.float32)
+
     def apply(self, x: Block) -> Block:
-        return interpolate(locate(by_feature(x), self.knots), self.table)
+        return interpolate(locate(by_feature(x), self.knots), self._table)
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,11 +156,13 @@ class Network(Step):
         require(inputs == len(self.weights[0]), "the first layer does not match them")
         return len(self.biases[-1])
 
+    @cached_property
+    def _layers(self) -> tuple[np.ndarray, np.ndarray]:
+        return pack_layers(self.weights, self.biases)
+
     def apply(self, x: Block) -> Block:
-        for layer, (weights, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
-            x = (np.maximum(x, 0, out=x) if layer else x) @ weights
-            x += bias
-        x = apply_link(self.link, x)
+        self.width(x.shape[1])
+        x = link_rows(forward(*strided(x), *self._layers), LINKS.index(self.link)).T
         return x if self.ceiling is None else np.minimum(x, self.ceiling)
 
     @classmethod
@@ -171,6 +186,7 @@ class Distances(Step):
 
     def check(self) -> None:
         require_array(self.centres, "centres", np.floating, None, None)
+        require(len(self.centres), "there are no centres")
         require(self.smoothness in (None, 0, 1, 2), "the smoothness is unknown")
         if isinstance(self.scales, np.ndarray):
             require_array(self.scales, "scales", np.floating, self.centres.shape[1])
@@ -180,17 +196,11 @@ class Distances(Step):
         return len(self.centres)
 
     @cached_property
-    def _expansion(self) -> np.ndarray:
-        centres = self.centres.astype(float)
-        return np.vstack([-2 * centres.T, (centres**2).sum(axis=1), np.ones(len(centres))])
+    def _packed(self) -> tuple[np.ndarray, np.ndarray, int, int]:
+        count, inputs = self.centres.shape
+        scales, order = np.full(inputs, self.scales, float), -1 if self.smoothness is None else int(self.smoothness)
+        return scales, aligned(panels(self.centres.T, np.zeros(count, np.float32))), count, order
 
     def apply(self, x: Block) -> Block:
-        wide = np.ones((len(x), x.shape[1] + 2))  # In float32 the difference of squares would lose near neighbours.
-        wide[:, :-2] = x * self.scales
-        wide[:, -1] = (wide[:, :-2] ** 2).sum(axis=1)
-        d = np.abs(wide @ self._expansion, dtype=np.float32, casting="same_kind")
-        np.sqrt(d, out=d)
-        if self.smoothness is None:
-            return d
-        near = np.exp(-np.minimum(d, 60))
-        return near if self.smoothness == 0 else near * (1 + d) if self.smoothness == 1 else near * (1 + d + d * d / 3)
+        self.width(x.shape[1])
+        return measure(*strided(x), *self._packed)

@@ -9,10 +9,11 @@ import numpy as np
 
 from tabpilot.archive import require, require_array, require_indices
 from tabpilot.scoring.steps.base import Block, Step, by_feature
+from tabpilot.scoring.steps.dense_kernel import LINKS, link_rows
 from tabpilot.scoring.steps.forest_kernel import BlockScorer, Walker, are_trees
-from tabpilot.tasks.base import Link, apply_link
+from tabpilot.tasks.base import Link
 
-_FEWEST_FOR_BLOCKS = 24
+_FEWEST_FOR_BLOCKS = 12
 _END_TO_END = ("sizes", "outputs", "feature", "threshold", "missing_left", "children")
 
 
@@ -73,7 +74,7 @@ class Forest(Step):
         margin = np.empty((len(self.base), len(x)))
         margin[:] = self.base[:, None]
         (self._walker if len(x) < _FEWEST_FOR_BLOCKS else self._blocks).add_leaves(by_feature(x), margin)
-        return apply_link(self.link, margin.T).astype(np.float32)
+        return link_rows(margin, LINKS.index(self.link)).T
 
     def reads(self) -> np.ndarray:
         return np.unique(self.feature)

@@ -1,24 +1,25 @@
 """Two ways to score a forest, each with a layout derived from the stored nodes.
 
 Walking a tree waits on memory and mispredicts branches. So `BlockScorer` codes each feature as a byte and takes rows
-512 at a time, with one byte for the leaf that each row is in so far. Each split, parents first, moves the rows of one
-leaf to a new one without a branch, which compiles to vector instructions. `Walker` serves single rows and large trees.
+256 at a time, with one byte for the leaf that each row is in so far. Each split, parents first, moves the rows of one
+leaf to a new one without a branch, in vector registers. `Walker` serves single rows and large trees.
 
 Both add in float64, so the order of the trees does not show in a float32 result.
 """
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tabpilot.kernels import kernel
+from tabpilot.kernels import inlined, kernel
+from tabpilot.scoring.steps.vectors import aligned_empty, load, move, spread, store
 
 if TYPE_CHECKING:
     from tabpilot.scoring.steps.forest import Forest
 
-BLOCK = 512
+BLOCK = 256
 MOST_SPLITS = 255
-_CATEGORY = 2
+_CATEGORY, _GROUP = 2, 4
 
 
 def _starts(counts: np.ndarray) -> np.ndarray:
@@ -128,10 +129,18 @@ class BlockScorer:
         )
         self._category_lanes(~numeric, feature[~numeric], forest.members[sets[~numeric]])
 
-        sizes = forest.sizes[small].astype(np.int64)
-        self.trees = np.column_stack([sizes, forest.outputs[small]]).astype(np.int64)
-        order = _name_leaves(sizes, forest.children[kept].astype(np.int32), self.splits)
-        self.leaves = np.ascontiguousarray(forest.leaves[np.repeat(small, forest.sizes + 1)][order].T, float)
+        sizes, outputs = forest.sizes[small].astype(np.int64), forest.outputs[small]
+        order = _name_leaves(sizes, forest.children[kept], self.splits)
+        leaves = forest.leaves[np.repeat(small, forest.sizes + 1)][order]
+        self.leaves = np.ascontiguousarray(np.pad(leaves, ((0, 1), (0, 0))).T, float)
+        self.lane_starts = self.splits[:, 0].astype(np.int64) * BLOCK
+        self.tests = np.column_stack(
+            [self.splits[:, 1:], np.arange(len(feature)) - np.repeat(_starts(sizes) - 1, sizes)]
+        )
+        self.tests = np.ascontiguousarray(self.tests, np.uint8)  # Mask; cut; the leaf that it divides; the new leaf.
+        trees = np.column_stack([sizes, _starts(sizes), _starts(sizes + 1), outputs])
+        self.groups = _grouped(trees, len(leaves))
+        del self.splits
 
     def _number_lanes(self, which: np.ndarray, feature: np.ndarray, cut: np.ndarray, left: np.ndarray) -> None:
         bits = (cut + np.float32(0)).view(np.int32).astype(np.int64)
@@ -158,16 +167,24 @@ class BlockScorer:
         self.splits[which, :2] = np.column_stack([len(self.number_lanes) + lane[place], 1 << bit[place]])
 
     def add_leaves(self, x: np.ndarray, margin: np.ndarray) -> None:
-        lanes = np.zeros((len(self.number_lanes) + len(self.category_features), BLOCK), np.uint8)
-        for start in range(0, x.shape[1], BLOCK):
-            rows = min(BLOCK, x.shape[1] - start)
-            _code_numbers(x, start, rows, self.edges, self.edge_starts, self.number_lanes, lanes)
-            if len(self.category_features):
-                spare = lanes[len(self.number_lanes) :]
-                _code_categories(x, start, rows, self.category_features, self.category_bytes, spare)
-            _sweep(lanes, start, rows, self.trees, self.splits, self.leaves, margin)
+        lanes = aligned_empty((len(self.number_lanes) + len(self.category_features)) * BLOCK, np.uint8)
+        numbers = self.edges, self.edge_starts, self.number_lanes
+        categories = self.category_features, self.category_bytes
+        trees = self.groups, self.lane_starts, self.tests, self.leaves
+        _score_blocks(x, numbers, categories, trees, lanes.reshape(-1, BLOCK), margin)
         if self.large:
             self.large.add_leaves(x, margin)
+
+
+def _grouped(trees: np.ndarray, zero_leaf: int) -> np.ndarray:
+    """Rows of (size, first split, first leaf, output), in groups that share an output. Empty trees fill the gaps."""
+    outputs, owner, counts = np.unique(trees[:, 3], return_inverse=True, return_counts=True)
+    room = -(-counts // _GROUP) * _GROUP
+    groups = np.zeros((room.sum(), 4), np.int64)
+    groups[:, 2], groups[:, 3] = zero_leaf, np.repeat(outputs, room)
+    order = np.argsort(owner, kind="stable")
+    groups[np.arange(len(trees)) + (_starts(room) - _starts(counts))[owner[order]]] = trees[order]
+    return groups.reshape(-1, _GROUP, 4)
 
 
 @kernel
@@ -193,8 +210,19 @@ def _name_leaves(sizes: np.ndarray, children: np.ndarray, splits: np.ndarray) ->
 
 
 @kernel
+def _score_blocks(
+    x: np.ndarray, numbers: Any, categories: Any, trees: Any, lanes: np.ndarray, margin: np.ndarray
+) -> None:
+    for start in range(0, x.shape[1], BLOCK):
+        rows = min(BLOCK, x.shape[1] - start)
+        _code_numbers(x, start, rows, lanes, *numbers)
+        _code_categories(x, start, rows, lanes[len(numbers[2]) :], *categories)
+        _sweep(lanes, start, rows, margin, *trees)
+
+
+@inlined
 def _code_numbers(
-    x: np.ndarray, start: int, rows: int, edges: np.ndarray, starts: np.ndarray, plan: np.ndarray, lanes: np.ndarray
+    x: np.ndarray, start: int, rows: int, lanes: np.ndarray, edges: np.ndarray, starts: np.ndarray, plan: np.ndarray
 ) -> None:
     rank = np.empty(rows, np.uint32)
     for lane in range(len(plan)):
@@ -217,9 +245,9 @@ def _code_numbers(
             out[i] = byte if values[i] == values[i] else if_missing
 
 
-@kernel
+@inlined
 def _code_categories(
-    x: np.ndarray, start: int, rows: int, features: np.ndarray, table: np.ndarray, lanes: np.ndarray
+    x: np.ndarray, start: int, rows: int, lanes: np.ndarray, features: np.ndarray, table: np.ndarray
 ) -> None:
     other = table.shape[1] - 1
     codes = np.empty(rows, np.uint32)
@@ -232,32 +260,29 @@ def _code_categories(
             lanes[lane, i] = table[lane, codes[i]]
 
 
-@kernel
+@inlined
 def _sweep(
     lanes: np.ndarray,
     start: int,
     rows: int,
-    trees: np.ndarray,
-    splits: np.ndarray,
-    leaves: np.ndarray,
     margin: np.ndarray,
+    groups: np.ndarray,
+    lane_starts: np.ndarray,
+    tests: np.ndarray,
+    leaves: np.ndarray,
 ) -> None:
-    leaf = np.empty(BLOCK, np.uint8)
-    first = 0
-    for tree in range(len(trees)):
-        size = trees[tree, 0]
-        first_leaf = first + tree
-        for i in range(BLOCK):
-            leaf[i] = 0
-        for s in range(size):
-            lane = np.uint32(splits[first + s, 0])
-            mask, cut = np.uint8(splits[first + s, 1]), np.uint8(splits[first + s, 2])
-            old, new = np.uint8(splits[first + s, 3]), np.uint8(s + 1)
-            for i in range(BLOCK):
-                now = leaf[i]
-                leaf[i] = new if (now == old) & (np.uint8(lanes[lane, i] & mask) > cut) else now
+    reached, root = np.empty((_GROUP, BLOCK), np.uint8), np.zeros(1, np.uint8)
+    for g in range(len(groups)):
+        for tree in range(_GROUP):
+            leaf, first = spread(root, 0, BLOCK), groups[g, tree, 1]
+            for s in range(first, first + groups[g, tree, 0]):
+                mask, cut = spread(tests, 4 * s, BLOCK), spread(tests, 4 * s + 1, BLOCK)
+                old, new = spread(tests, 4 * s + 2, BLOCK), spread(tests, 4 * s + 3, BLOCK)
+                leaf = move(leaf, load(lanes, lane_starts[np.uint64(s)], BLOCK), mask, cut, old, new)
+            store(reached, tree * BLOCK, leaf)
         for k in range(len(leaves)):
-            values, out = leaves[k, first_leaf:], margin[trees[tree, 1] + k, start:]
+            a, b = leaves[k, groups[g, 0, 2] :], leaves[k, groups[g, 1, 2] :]
+            c, d = leaves[k, groups[g, 2, 2] :], leaves[k, groups[g, 3, 2] :]
+            out = margin[groups[g, 0, 3] + k, start:]
             for i in range(rows):
-                out[i] += values[leaf[i]]
-        first += size
+                out[i] += (a[reached[0, i]] + b[reached[1, i]]) + (c[reached[2, i]] + d[reached[3, i]])
