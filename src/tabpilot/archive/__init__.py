@@ -1,4 +1,4 @@
-"""The file format of models and trials: one zip with a JSON manifest and arrays, and no pickle unless trusted.
+"""The file format of models and trials: one zip with a JSON manifest and packed arrays, and no pickle unless trusted.
 
 Only dataclasses that descend from `Stored` can be written or read, so their names and fields *are* the format.
 Change them only together with `FORMAT` and a migration.

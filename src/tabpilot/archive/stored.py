@@ -53,7 +53,7 @@ def build_checked(kind: type[Stored], fields: dict[str, Any]) -> Stored:
             require(field.name not in fields or _fits(fields[field.name], field.type), f"{field.name} has a wrong type")
         record = kind(**fields)
         record.check()
-    except (TypeError, ValueError) as error:
+    except Exception as error:
         raise ValueError(f"in a {kind.__name__}, {error}") from error
     return record
 

@@ -37,6 +37,7 @@ class Column(Stored):
     def check(self) -> None:
         require(hasattr(self, "kind"), "the kind of column is not given")
         refuse_patterns([self.name])
+        pl.Series(self.name)  # polars refuses what is not Unicode.
 
     @property
     def features(self) -> tuple[str, ...]:
@@ -119,6 +120,7 @@ class CategoryColumn(Column):
     def check(self) -> None:
         super().check()
         require(len(set(self.levels)) == len(self.levels), "a level is listed twice")
+        "".join(self.levels).encode()
 
     def parse(self, series: pl.Series) -> pl.Series:
         return series if self._levels.hold(series) else as_text(series)

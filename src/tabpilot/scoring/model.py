@@ -1,5 +1,6 @@
 """A trained model: a schema, a graph of steps, and a head for each target."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -35,6 +36,9 @@ class Head(Stored):
     score: Score
     guess: np.ndarray
 
+    def check(self) -> None:
+        require(hasattr(self.task, "name"), "the kind of task is not given")
+
 
 @dataclass(frozen=True, eq=False)
 class Model(Stored):
@@ -58,10 +62,17 @@ class Model(Stored):
         self.graph.check_wiring(self.schema.features)
         outputs = sum(head.task.width for head in self.heads)
         require(0 < outputs == len(self.graph.outputs), "the graph's outputs do not match the targets")
+        require(all(re.fullmatch(r"(U?Int|Float)\d+", name) for name in self.label_types.values()), "a type is unknown")
+        for task in (head.task for head in self.heads):
+            if isinstance(task, Classification) and task.target in self.label_types:
+                pl.Series(task.classes).cast(getattr(pl, self.label_types[task.target]))
+        # The heads run no kernel, so the quickest test of them is to answer for the least and greatest outputs.
+        with np.errstate(all="ignore"):
+            self.tabulate(self._finish(np.repeat(np.float32([[0], [1]]), outputs, axis=1)))
 
     @property
     def id(self) -> str:
-        return self.about["id"]
+        return str(self.about.get("id"))
 
     @property
     def columns(self) -> list[str]:
@@ -102,11 +113,7 @@ class Model(Stored):
         return self.score_block(encoded.block, encoded.table), encoded.findings
 
     def score_block(self, block: Block, parsed: pl.DataFrame | None) -> list[np.ndarray]:
-        output, start, predictions = self._run(block, parsed), 0, []
-        for head in self.heads:
-            predictions.append(head.task.finish(output[:, start : start + head.task.width]))
-            start += head.task.width
-        return predictions
+        return self._finish(self._run(block, parsed))
 
     def tabulate(self, predictions: list[np.ndarray]) -> pl.DataFrame:
         columns = (_as_series(name, values) for name, values in self._answers(predictions).items())
@@ -128,6 +135,13 @@ class Model(Stored):
     @cached_property
     def _run(self) -> Callable[[Block, pl.DataFrame | None], Block]:
         return self.graph.bind(self.schema.features)
+
+    def _finish(self, output: Block) -> list[np.ndarray]:
+        start, predictions = 0, []
+        for head in self.heads:
+            predictions.append(head.task.finish(output[:, start : start + head.task.width]))
+            start += head.task.width
+        return predictions
 
     def _answers(self, predictions: list[np.ndarray]) -> dict[str, Any]:
         answers: dict[str, Any] = {}

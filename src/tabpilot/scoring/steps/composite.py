@@ -31,6 +31,7 @@ class Chain(Step):
 
     def check(self) -> None:
         require(self.steps, "there are no steps")
+        require(not any(step.reads_table for step in self.steps[self.reads_table :]), "a step would get no table")
 
     def width(self, inputs: int) -> int | None:
         for step in self.steps:

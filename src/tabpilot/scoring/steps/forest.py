@@ -55,6 +55,8 @@ class Forest(Step):
         require_indices(self.sizes, "sizes", splits + 1)
         require_indices(self.outputs, "outputs", len(self.base) - self.leaves.shape[1] + 1)
         require_indices(self.category_set, "category_set", len(self.members), least=-1)
+        marks = max(np.count_nonzero(self.category_set >= 0), len(self.members)) * (self.members.shape[1] + 1)
+        require(marks < min(2**31, 8 * self.members.size + 2**24), "the category sets are too large")
         require(not np.isnan(self.threshold).any(), "a threshold is not a number")
         require(are_trees(self.sizes, self.children), "the children do not form trees")
 
