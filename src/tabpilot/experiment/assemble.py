@@ -1,7 +1,7 @@
 """From trials to a model, with a score that no choice has flattered."""
 
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
@@ -18,35 +18,43 @@ from tabpilot.scoring.graph import Graph, Node
 from tabpilot.scoring.model import Head, Model
 from tabpilot.scoring.sketches import KEEPS, Outcomes, Sketches
 from tabpilot.scoring.steps import Blend, Lookup
-from tabpilot.search.blend import Weights, mix
+from tabpilot.search.blend import Limits, Weights, choose_blend, mix
 from tabpilot.search.journal import Journal
 from tabpilot.search.problem import Problem, ancestry
+from tabpilot.search.shipping import choose_copies, which_folds
+from tabpilot.search.trials import Trial
 from tabpilot.settings import Settings
 from tabpilot.tasks.base import Task
 
 
 @dataclass(frozen=True)
 class Verdict:
-    """One target's final blend. `predictions` are out of fold, for the rows that the scheme holds out."""
+    """One target's final blend, with how many fold models of each member it ships.
+
+    `predictions` are out of fold, for the rows that the scheme holds out.
+    """
 
     head: Head
     weights: Weights
+    copies: dict[Trial, int]
     predictions: np.ndarray
     beats_baseline: bool
     outcomes: Outcomes
 
 
 def judge(
-    problem: Problem, metric: Metric, settings: Settings, baseline: np.ndarray, choose: Callable[[np.ndarray], Weights]
+    problem: Problem, metric: Metric, settings: Settings, journal: Journal, limits: Limits, fixed: Weights | None = None
 ) -> Verdict:
     """Blend, calibrate and set the threshold on the search rows, and score the result on the audit rows.
 
-    When the audit rotates, all of that is done again without each fold, to score that fold.
+    When the audit rotates, all of that is done again without each fold, to score that fold. With `fixed` weights,
+    no blend is chosen.
     """
     scheme, y, w = problem.scheme, problem.y, problem.weight
+    trials = journal.finished(problem.task.target)
 
     def decide(rows: np.ndarray) -> tuple[Weights, Task]:
-        weights = choose(rows)
+        weights = fixed or choose_blend(problem, metric, trials, rows, limits)
         return weights, problem.task.tuned(y[rows], mix(weights, rows), w[rows], metric, settings)
 
     weights, task = decide(scheme.search)
@@ -57,17 +65,23 @@ def judge(
         predictions[part], cutoffs[part] = its_task.finish(mix(its_weights, np.flatnonzero(part))), its_task.cutoff
 
     rows = scheme.audit
-    metric = on_rows(metric, rows)
-    guess = problem.task.finish(baseline)[0]
+    guess = problem.task.finish(journal.step(trials[0]).apply(np.empty((1, 0), np.float32)))[0]
     groups = None if scheme.groups is None else scheme.groups[rows]
     # Folds share training rows, so their errors move together, which a bootstrap of rows cannot see.
     widen = 1.35 if scheme.rotates else 1.05
     score, better = estimate(
-        metric, y[rows], predictions[rows], w[rows], guess, threshold=cutoffs[rows], groups=groups, widen=widen
+        on_rows(metric, rows),
+        y[rows],
+        predictions[rows],
+        w[rows],
+        guess,
+        threshold=cutoffs[rows],
+        groups=groups,
+        widen=widen,
     )
-    return Verdict(
-        Head(task, score, guess), weights, predictions, better, Outcomes.of(task, y[rows], predictions[rows])
-    )
+    copies = choose_copies(problem, weights, limits, sum(trial.work for trial in trials))
+    outcomes = Outcomes.of(task, y[rows], predictions[rows])
+    return Verdict(Head(task, score, guess), weights, copies, predictions, better, outcomes)
 
 
 def build_model(data: Dataset, journal: Journal, verdicts: Sequence[Verdict], settings: Settings) -> Model:
@@ -78,9 +92,9 @@ def build_model(data: Dataset, journal: Journal, verdicts: Sequence[Verdict], se
     outputs: list[str] = []
     for number, verdict in enumerate(verdicts):
         width, blended = verdict.head.task.width, tuple[str, ...]()
-        for trial in verdict.weights:
+        for trial, folds in which_folds(verdict.copies).items():
             inputs = tuple(feature.name for feature in trial.candidate.features)
-            nodes.append(Node(journal.step(trial), inputs, _slots(f"trial {trial.number}", width)))
+            nodes.append(Node(journal.step(trial, folds), inputs, _slots(f"trial {trial.number}", width)))
             blended += nodes[-1].outputs
         nodes.append(
             Node(Blend(np.array([*verdict.weights.values()], np.float32)), blended, _slots(f"head {number}", width))

@@ -1,6 +1,6 @@
 """The user's limits on scoring time and file size, as a test of a blend."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 
 from tabpilot.archive import array_bytes
 from tabpilot.experiment.dataset import Dataset
@@ -19,13 +19,14 @@ def blend_limits(data: Dataset, journal: Journal, settings: Settings) -> Limits:
     heads = len(data.targets)
     level_bytes = sum(len(level) + 4 for column in data.schema.columns for level in getattr(column, "levels", ()))
 
-    def allows(members: Sequence[Trial]) -> bool:
+    def allows(members: Mapping[Trial, int]) -> bool:
         if not (settings.max_size_mb or settings.max_latency_ms):
             return True
         features = {feature for trial in members for feature in trial.candidate.features}
         derived = set(ancestry(journal.makers, features).values())
-        size = sum(trial.size for trial in members) + sum(array_bytes(one.step) for one in derived)
-        seconds = 1.3 * sum(trial.row_seconds for trial in members) + _STEP_SECONDS * len({d.recipe for d in derived})
+        size = sum(n * trial.size for trial, n in members.items()) + sum(array_bytes(one.step) for one in derived)
+        seconds = 1.3 * sum(n * trial.row_seconds for trial, n in members.items())
+        seconds += _STEP_SECONDS * len({one.recipe for one in derived})
         size, seconds = (
             4000 + level_bytes + heads * size,
             _ROW_SECONDS + _COLUMN_SECONDS * len(features) + heads * seconds,

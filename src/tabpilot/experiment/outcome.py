@@ -18,7 +18,11 @@ from tabpilot.search.workers import OUT_OF_TIME
 
 
 def leaderboard(study: Study, journal: Journal, verdicts: Sequence[Verdict]) -> list[dict[str, Any]]:
-    """Scores are on the search rows, so the best are a little flattered. Members first, then by score."""
+    """Scores are on the search rows, so the best are a little flattered. Members first, then by score.
+
+    Scoring time and size are for a member's fold models as shipped, and for one fold model of any other entry.
+    """
+    copies = {trial: count for verdict in verdicts for trial, count in verdict.copies.items()}
     weights = {trial: weight for verdict in verdicts for trial, weight in verdict.weights.items()}
     metrics = {target.task.target: target.metric for target in study.data.targets}
 
@@ -34,8 +38,8 @@ def leaderboard(study: Study, journal: Journal, verdicts: Sequence[Verdict]) -> 
             "score": None if math.isnan(trial.score) else trial.score,
             "weight": weights.get(trial, 0.0),
             "fit_seconds": trial.seconds,
-            "row_microseconds": 1e6 * trial.row_seconds,
-            "megabytes": trial.size / 1e6,
+            "row_microseconds": 1e6 * trial.row_seconds * copies.get(trial, 1),
+            "megabytes": trial.size * copies.get(trial, 1) / 1e6,
             "features": len(trial.candidate.features),
             "failure": trial.failure and trial.failure.splitlines()[0],
         }

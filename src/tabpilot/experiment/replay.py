@@ -3,11 +3,10 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from tabpilot.errors import TabpilotError, listed, unknown
 from tabpilot.experiment import folder as files
 from tabpilot.experiment.assemble import build_model, judge
+from tabpilot.experiment.limits import blend_limits
 from tabpilot.experiment.plan import Plan
 from tabpilot.experiment.recipes import Added
 from tabpilot.experiment.run import Run
@@ -34,10 +33,8 @@ def entry_model(experiment: "Experiment", entry: str | int, added: Added) -> Mod
         files.load_tables(experiment.folder), experiment.settings, Plan(**experiment.record["sizes"]), added
     )
     index = [problem.task.target for problem in study.problems].index(trial.target)
-    baseline = journal.step(journal.finished(trial.target)[0]).apply(np.empty((1, 0), np.float32))
-    verdict = judge(
-        study.problems[index], study.data.targets[index].metric, study.settings, baseline, lambda _: {trial: 1.0}
-    )
+    metric, limits = study.data.targets[index].metric, blend_limits(study.data, journal, study.settings)
+    verdict = judge(study.problems[index], metric, study.settings, journal, limits, {trial: 1.0})
     types = {name: dtype for name, dtype in study.data.label_types.items() if name == trial.target}
     return build_model(replace(study.data, tags=None, label_types=types), journal, [verdict], study.settings)
 

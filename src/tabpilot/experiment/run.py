@@ -9,8 +9,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Protocol
 
-import numpy as np
-
 from tabpilot.builtin import BASELINE
 from tabpilot.experiment import folder as files
 from tabpilot.experiment.assemble import Verdict, build_model, judge
@@ -21,7 +19,7 @@ from tabpilot.experiment.study import Study
 from tabpilot.files import replacing
 from tabpilot.findings import Finding
 from tabpilot.scoring.model import MODEL_FILE
-from tabpilot.search.blend import Weights, choose_blend
+from tabpilot.search.blend import Weights
 from tabpilot.search.budget import Budget
 from tabpilot.search.journal import Journal
 from tabpilot.search.pool import Pool
@@ -91,17 +89,11 @@ class Run:
         )
 
     def verdicts(self) -> list[Verdict]:
-        verdicts = []
-        for problem, target in zip(self.study.problems, self.study.data.targets, strict=True):
-            trials = self.journal.finished(target.task.target)
-            baseline = self.journal.step(trials[0]).apply(np.empty((1, 0), np.float32))
-            choose: Callable[[np.ndarray], Weights] = partial(
-                choose_blend, problem, target.metric, trials, limits=self.limits
-            )
-            if target.task.target in self.fixed:
-                choose = partial(lambda weights, rows: weights, self.fixed[target.task.target])
-            verdicts.append(judge(problem, target.metric, self.study.settings, baseline, choose))
-        return verdicts
+        settings, pairs = self.study.settings, zip(self.study.problems, self.study.data.targets, strict=True)
+        return [
+            judge(problem, target.metric, settings, self.journal, self.limits, self.fixed.get(target.task.target))
+            for problem, target in pairs
+        ]
 
     def save(self, status: str) -> list[Verdict]:
         """Write the model and results as they stand."""

@@ -18,9 +18,9 @@ _STEPS, _SHORTLIST, _MOST_CELLS = 16, 10, 60_000
 
 @dataclass(frozen=True)
 class Limits:
-    """`allows` says whether a set of members is quick and small enough. At most `members` take part."""
+    """`allows` says whether so many fold models of each are quick and small enough. At most `members` take part."""
 
-    allows: Callable[[Sequence[Trial]], bool] = lambda members: True
+    allows: Callable[[Mapping[Trial, int]], bool] = lambda members: True
     members: int = 8
 
 
@@ -33,11 +33,11 @@ def choose_blend(
 ) -> Weights:
     """Add one member at a time, with repeats, whichever helps most (Caruana and others, 2004).
 
-    A new member must pay for its size. `trials[0]` is the baseline, which is always allowed.
+    A new member must pay for its cost. `trials[0]` is the baseline, which is always allowed.
     """
     rows = rows[:: int(len(rows) * problem.task.width**0.5 // _MOST_CELLS) + 1]
     error = _steady_error(problem, on_rows(metric, rows), rows, trials)
-    outputs = {trial: trial.output[rows] for trial in trials if trial is trials[0] or limits.allows([trial])}
+    outputs = {trial: trial.output[rows] for trial in trials if trial is trials[0] or limits.allows({trial: 1})}
     alone = {trial: error(output) for trial, output in outputs.items()}
     ranked = sorted(alone, key=alone.__getitem__)
     # The best of each recipe gets a hearing, since unlike members are what a blend gains from.
@@ -46,9 +46,11 @@ def choose_blend(
 
     counts, total = {ranked[0]: 1}, outputs[ranked[0]].copy()
     for size in range(2, _STEPS + 1):
-        charges = {trial: 0.0 if trial in counts else 1e-4 + 3e-11 * trial.size for trial in shortlist}
+        charges = {trial: 0.0 if trial in counts else 1e-4 * (1 + trial.cost) for trial in shortlist}
         open_to = [
-            t for t in shortlist if t in counts or (len(counts) < limits.members and limits.allows([*counts, t]))
+            t
+            for t in shortlist
+            if t in counts or (len(counts) < limits.members and limits.allows(dict.fromkeys([*counts, t], 1)))
         ]
         best = min(open_to, key=lambda trial: error((total + outputs[trial]) / size) + charges[trial])
         counts[best] = counts.get(best, 0) + 1

@@ -2,12 +2,13 @@
 
 import json
 import math
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
 from tabpilot.archive import read_archive, write_archive
 from tabpilot.recipes.contracts import Feature
-from tabpilot.scoring.steps import Step
+from tabpilot.scoring.steps import Mean, Step
 from tabpilot.search.problem import Derived
 from tabpilot.search.trials import Trial
 
@@ -54,8 +55,10 @@ class Journal:
         self.makers |= {feature.name: derived for feature in outputs}
         return derived
 
-    def step(self, trial: Trial) -> Step:
-        return read_archive(self._path(trial, "step"), Step, self.trust)
+    def step(self, trial: Trial, folds: Iterable[int] = (0,)) -> Step:
+        """The mean of some of the trial's fold models."""
+        stored = read_archive(self._path(trial, "step"), Mean, self.trust)
+        return Mean.of([stored.steps[fold] for fold in folds])
 
     def finished(self, target: str) -> list[Trial]:
         return [trial for trial in self.trials if trial.target == target and trial.failure is None]

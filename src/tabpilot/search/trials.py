@@ -12,7 +12,7 @@ import numpy as np
 
 from tabpilot.archive import Stored, array_bytes
 from tabpilot.recipes.contracts import Control, Feature, Fitted, Rows
-from tabpilot.scoring.steps import Block, Mean, Step
+from tabpilot.scoring.steps import Block, Chain, Distances, Forest, Mean, Step
 from tabpilot.search.problem import Makers, Problem
 from tabpilot.splits.folds import sample_rows
 from tabpilot.splits.scheme import Split
@@ -41,6 +41,8 @@ class Trial(Stored):
     """`output` has a row for each row of the problem, out of fold wherever the scheme holds that row out.
 
     `seconds` is the time of all its fits, and `work` the same as the budget counts it, with no clock involved.
+    It has `copies` fold models, each of which has this `row_seconds`, `size` and `cost` and can be shipped alone.
+    `spread` is about how much more loss one of them has than their mean.
     """
 
     number: int
@@ -53,6 +55,9 @@ class Trial(Stored):
     work: float = 0.0
     row_seconds: float = 0.0
     size: int = 0
+    cost: float = 1.0
+    copies: int = 1
+    spread: float = 0.0
     iterations: tuple[int | None, ...] = ()
     cut_short: bool = False
     pace: float | None = None
@@ -66,9 +71,12 @@ class Trial(Stored):
 
 @dataclass(frozen=True)
 class Fit:
+    """`output` is for `rows`, and `sample` for a few rows that are the same in every split."""
+
     fitted: Fitted
     rows: np.ndarray
     output: Block
+    sample: Block
     seconds: float
     row_seconds: float
     late: bool
@@ -103,7 +111,8 @@ def fit_split(
     if not all(np.isfinite(part).all() for part in [*output, fitted.step.apply(one)]):
         raise ValueError("Some of its predictions are missing or infinite.")
     row_seconds = min(timeit.repeat(lambda: fitted.step.apply(one), number=1, repeat=3))
-    return Fit(fitted, asked, np.concatenate(output), time.perf_counter() - started, row_seconds, late)
+    sample = fitted.step.apply(rows(problem.scheme.training[:: len(problem.scheme.training) // 200 + 1]).x)
+    return Fit(fitted, asked, np.concatenate(output), sample, time.perf_counter() - started, row_seconds, late)
 
 
 @dataclass(frozen=True)
@@ -154,7 +163,7 @@ def run_trial(
     for fit in fits.values():
         output[fit.rows] = fit.output
     shipped = [fits[i] for i in order if splits[i].ships]
-    step = Mean.of([fit.fitted.step for fit in shipped])
+    copies = _fold_models([fit.fitted.step for fit in shipped])
     paces = [fits[i].fitted.pace or 0 for i in leaders]
     trial = Trial(
         number,
@@ -163,8 +172,11 @@ def run_trial(
         output=output,
         seconds=sum(fit.seconds for fit in fits.values()),
         work=candidate.seconds * sum(fit.fitted.effort for fit in fits.values()),
-        row_seconds=sum(fit.row_seconds for fit in shipped),
-        size=array_bytes(step),
+        row_seconds=float(np.mean([fit.row_seconds for fit in shipped])),
+        size=sum(map(array_bytes, copies)) // len(copies),
+        cost=0.1 + sum(map(_cost, copies)) / len(copies),
+        copies=len(copies),
+        spread=problem.task.disagreement(np.array([fit.sample for fit in shipped], float)) if copies[1:] else 0.0,
         iterations=tuple(fit.fitted.iterations for fit in fits.values()),
         cut_short=any(fit.late for fit in fits.values()),
         pace=float(np.mean(paces)) or None,
@@ -172,4 +184,20 @@ def run_trial(
         importance=next((fits[i].fitted.importance for i in reversed(order) if len(splits[i].held)), None),
         rules=tuple(shipped[0].fitted.rules) if len(shipped) == 1 else (),
     )
-    return trial, step
+    return trial, Mean(copies)
+
+
+def _fold_models(steps: list[Step]) -> tuple[Step, ...]:
+    """Kept apart, unless their mean is no larger than one of them."""
+    mean = Mean.of(steps)
+    return (mean,) if array_bytes(mean) <= 1.2 * array_bytes(steps[0]) else tuple(steps)
+
+
+def _cost(step: Step) -> float:
+    """Microseconds for each row of a batch, plus two for each megabyte. It is counted, so that runs repeat exactly."""
+    if isinstance(step, Chain):
+        return sum(map(_cost, step.steps))
+    megabytes = array_bytes(step) / 1e6
+    if isinstance(step, Distances):
+        return 0.003 * len(step.centres) + 2 * megabytes
+    return (1.3 if isinstance(step, Forest) else 7) * megabytes + 2 * megabytes

@@ -78,6 +78,13 @@ class Task(Stored):
         """A smooth loss for each row: steadier than most metrics."""
         raise NotImplementedError
 
+    def disagreement(self, outputs: np.ndarray) -> float:
+        """About how much lower `losses` are for the mean of (models, rows, width) outputs than for one model's."""
+        variance, mean = outputs.var(axis=0, ddof=1), outputs.mean(axis=0)
+        if self.link == "identity":
+            return float(variance.mean())
+        return float((variance / ((mean * (1 - mean) if self.width == 1 else mean) + 1e-3)).sum(axis=1).mean() / 2)
+
     def tuned(self, y: np.ndarray, output: np.ndarray, w: np.ndarray, metric: "Metric", settings: "Settings") -> Self:
         """A copy with its calibration, threshold or intervals fitted to out-of-fold output."""
         raise NotImplementedError
