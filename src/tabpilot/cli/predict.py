@@ -1,5 +1,6 @@
 """tabpilot predict."""
 
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -20,15 +21,24 @@ def add_commands(commands: Any) -> None:
         action="extend",
         help="input columns to carry along; all if none is named",
     )
+    parser.add_argument("--strict", action="store_true", help="on a broken feed, exit with status 3 and write no FILE")
     add_trust(parser)
 
 
-def predict(model: str, data: "tp.Source", out: Path | None, include: list[str] | None, trust: bool) -> None:
-    """Score a table with a model."""
-    from tabpilot.data.outputs import check_output, with_input_columns, write_table
-    from tabpilot.data.sources import load_table
+def predict(
+    model: str, data: "tp.Source", out: Path | None, include: list[str] | None, strict: bool, trust: bool
+) -> int:
+    """Score a table of any size with a model."""
+    from tabpilot.data.outputs import check_output
+    from tabpilot.findings import warn
+    from tabpilot.scoring.feed import BROKEN
+    from tabpilot.scoring.streaming import predict_file
 
     check_output(out, [data, model])
-    scorer, rows = tp.load(model, trust), load_table(data)
-    answers = scorer.predict(rows)
-    write_table(answers if include is None else with_input_columns(answers, rows, include or rows.columns), out)
+    findings = predict_file(tp.load(model, trust), data, out, include=include, strict=strict)
+    warn(findings)
+    if strict and any(finding.code == BROKEN for finding in findings):
+        outcome = f"{out} was not written" if out else "do not use these predictions"
+        print(f"Error: The feed looks broken, so {outcome}.", file=sys.stderr)
+        return 3
+    return 0

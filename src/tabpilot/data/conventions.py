@@ -7,14 +7,30 @@ from tabpilot.data.numbers import NumberSpelling, doubtful, looks_numeric, plain
 from tabpilot.data.text import filled_sample
 
 
-def settle_doubts(table: pl.DataFrame, decimal: str | None, order: Order | None) -> pl.DataFrame:
-    """Rewrite plainly each column of text that could by itself be read in two ways."""
-    texts = table.select(pl.col(pl.String))
-    sample = texts.gather_every(table.height // 200 + 1)
-    has_commas = _columns_with(sample, r"\d,\d")
-    if has_commas or decimal:
-        table = _settle_numbers(table, _columns_with(sample, r"\d[.,]\d"), decimal)
-    return _settle_dates(table, _columns_with(sample, r"^\s*\d\d?[-/.]\d\d?[-/.]\d\d"), order)
+def sample_step(rows: int) -> int:
+    return rows // 1000 + 1
+
+
+def settle_doubts(
+    table: pl.DataFrame, decimal: str | None, order: Order | None, sample: pl.DataFrame | None = None
+) -> pl.DataFrame:
+    """Rewrite plainly each column of text that could by itself be read in two ways.
+
+    Where the table is a part of a file, `sample` is the whole file's columns of text, at every `sample_step` rows.
+    """
+    if sample is None:
+        sample = table.select(pl.col(pl.String)).gather_every(sample_step(table.height))
+    numbers, dates = columns_in_doubt(sample, decimal)
+    table = _settle_numbers(table, {name: filled_sample(sample[name]) for name in numbers}, decimal)
+    return _settle_dates(table, dates, order)
+
+
+def columns_in_doubt(sample: pl.DataFrame, decimal: str | None) -> tuple[list[str], list[str]]:
+    """Those that may hold numbers with either decimal mark, and those that may hold dates in either order."""
+    few = sample.gather_every(sample.height // 200 + 1)
+    numbers = _columns_with(few, r"\d[.,]\d") if decimal or _columns_with(few, r"\d,\d") else []
+    dates = _columns_with(few, r"^\s*\d\d?[-/.]\d\d?[-/.]\d\d")
+    return numbers, [name for name in dates if any(map(looks_like_date, filled_sample(sample[name], 20)))]
 
 
 def _columns_with(sample: pl.DataFrame, pattern: str) -> list[str]:
@@ -22,8 +38,7 @@ def _columns_with(sample: pl.DataFrame, pattern: str) -> list[str]:
     return [series.name for series in found if series[0]]
 
 
-def _settle_numbers(table: pl.DataFrame, names: list[str], decimal: str | None) -> pl.DataFrame:
-    samples = {name: filled_sample(table[name]) for name in names}
+def _settle_numbers(table: pl.DataFrame, samples: dict[str, pl.Series], decimal: str | None) -> pl.DataFrame:
     marks = {name: shown_marks(one) for name, one in samples.items() if looks_numeric(one).sum() >= 0.8 * len(one)}
     shown = {decimal} if decimal else set().union(*marks.values())
     if len(shown) != 1:
@@ -39,7 +54,6 @@ def _settle_numbers(table: pl.DataFrame, names: list[str], decimal: str | None) 
 def _settle_dates(table: pl.DataFrame, names: list[str], order: Order | None) -> pl.DataFrame:
     if len(names) < (1 if order else 2):
         return table
-    names = [name for name in names if any(map(looks_like_date, filled_sample(table[name], 20)))]
     orders = {name: shown_order(table[name].unique().str.strip_chars()) for name in names}
     shown = {order} if order else set(orders.values()) - {None}
     if len(shown) != 1:

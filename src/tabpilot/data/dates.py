@@ -92,7 +92,9 @@ def shown_order(text: pl.Series) -> Order | None:
 def order_clues(text: pl.Series) -> pl.Series:
     """One value for each day that is a date in one order only. Together they show the order that all the values do."""
     values = as_text(text.unique()).drop_nulls()
-    by_day = dict(zip(_numbered_days(values), values, strict=True))
+    days = _numbered_days(values)
+    first = days.is_first_distinct()
+    by_day = dict(zip(days.filter(first), values.filter(first), strict=True))
     telling = (day for day in by_day if day and sum(read_day(day, order) is None for order in ORDERS) == 1)
     return pl.Series(text.name, [by_day[day] for day in telling], pl.String)
 

@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -11,8 +11,9 @@ from typing import IO, Any
 import numpy as np
 import polars as pl
 
-from tabpilot.data.layout import HEAD_ROWS, Place, find_header, keep_data_rows, name_columns
+from tabpilot.data.layout import HEAD_ROWS, Place, data_rows, find_header
 from tabpilot.data.limits import LARGEST_CELL, check_width
+from tabpilot.data.parts import Parting
 from tabpilot.errors import TabpilotError
 from tabpilot.findings import Finding
 
@@ -21,11 +22,13 @@ _NAMED_SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semi
 _SAMPLE, _PREVIEW = 16_000, 2000
 
 
-def read_delimited(path: Path, name: str, separator: str | None, findings: list[Finding]) -> pl.DataFrame:
+def read_delimited(
+    path: Path, name: str, separator: str | None, findings: list[Finding], parting: Parting
+) -> Iterator[pl.DataFrame]:
     try:
         with _open(path) as file:
             sample = file.read(_SAMPLE) + file.readline(LARGEST_CELL)
-        text = _Text(path, name, _separator(sample, name, separator))
+        text = _Text(path, name, _separator(sample, name, separator), parting)
         head = list(islice(text.records(), HEAD_ROWS))
         rows = [[] if row[:1] and row[0].startswith("sep=") else row for _, row in head]
         if not any(cell.strip() for row in rows for cell in row):
@@ -34,7 +37,7 @@ def read_delimited(path: Path, name: str, separator: str | None, findings: list[
         last_line, names = head[header]
         check_width(len(names))
         if len(names) == 1 and separator is None and text.separator != ",":  # The marks were inside the values.
-            return read_delimited(path, name, ",", findings)
+            return read_delimited(path, name, ",", findings, parting)
         place = Place(name, last_line + 1, findings)
         place.skipped(range(-last_line, -last_line + (head[header - 1][0] if header else 0)), "above the column names")
         regular = not re.search(rf'\r[^\n]|{re.escape(text.separator)} +"', sample)
@@ -42,7 +45,7 @@ def read_delimited(path: Path, name: str, separator: str | None, findings: list[
         body = text.read_irregular(last_line, len(names), place) if body is None else body
     except UnicodeError as error:
         raise TabpilotError(f"{name} is not UTF-8 text throughout. Set encoding to the right one.") from error
-    return keep_data_rows(name_columns(body, names, place), place)
+    return data_rows(body, names, place)
 
 
 def _open(path: Path) -> IO[str]:
@@ -73,6 +76,7 @@ class _Text:
     path: Path
     name: str
     separator: str
+    parting: Parting
 
     def records(self) -> Iterator[tuple[int, list[str]]]:
         """Each row, with the line that it ends on."""
@@ -91,23 +95,28 @@ class _Text:
                     'ends. Close it, and write a mark inside a value as "".'
                 ) from error
 
-    def read_regular(self, skip: int, width: int, place: Place) -> pl.DataFrame | None:
+    def read_regular(self, skip: int, width: int, place: Place) -> Sequence[pl.DataFrame] | None:
         """The fast way. None if the file has something that polars refuses."""
         as_text = {str(number): pl.String for number in range(width)}
-        body = self._read(skip, as_text, _PREVIEW)
-        if body is not None and body.height == _PREVIEW:
-            measured = _measurements(body)
-            body = self._read(skip, as_text | dict.fromkeys(measured, pl.Float64)) if measured else None
-            body = self._read(skip, as_text) if body is None else body
-        if body is None:
+        try:
+            preview = self._parse(self.path, as_text, skip, _PREVIEW)
+        except pl.exceptions.PolarsError:
             return None
-        if self._may_have_short_rows(body, skip):
-            _report_short([line for line, row in self.records() if line > skip and _is_short(row, width)], place)
+        body: Sequence[pl.DataFrame] | None = [preview]
+        if preview.height == _PREVIEW:
+            measured = _measurements(preview)
+            body = self._read(skip, as_text | dict.fromkeys(measured, pl.Float64)) if measured else None
+            body = body or self._read(skip, as_text)
+        if body and self._may_have_short_rows(body, skip):
+            short = _ShortLines()
+            for line, row in (record for record in self.records() if record[0] > skip):
+                short.notice(line, row, width)
+            short.report(place)
         return body
 
-    def read_irregular(self, skip: int, width: int, place: Place) -> pl.DataFrame:
+    def read_irregular(self, skip: int, width: int, place: Place) -> Sequence[pl.DataFrame]:
         """The slow way, which bears stray quotation marks and old line ends, and knows the line of each fault."""
-        short: list[int] = []
+        short = _ShortLines()
 
         def rows() -> Iterator[list[str | None]]:
             for line, row in (record for record in self.records() if record[0] > skip):
@@ -116,38 +125,73 @@ class _Text:
                         f"Line {line} of {self.name} has {len(row)} values for {width} columns. Put quotation marks "
                         f"around a value that holds {self.separator!r}, or set separator if that is not the one."
                     )
-                if _is_short(row, width):
-                    short.append(line)
+                short.notice(line, row, width)
                 yield [cell or None for cell in row[:width]] + [None] * (width - len(row))
 
-        body = pl.DataFrame(rows(), {str(number): pl.String for number in range(width)}, orient="row")
-        _report_short(short, place)
+        def parts() -> Iterator[pl.DataFrame]:
+            waiting, most = rows(), self.parting.rows(width)
+            while True:
+                part = pl.DataFrame(islice(waiting, most), {str(i): pl.String for i in range(width)}, orient="row")
+                yield part
+                if part.height != most:
+                    return
+
+        body = self.parting.keep(parts())
+        short.report(place)
         return body
 
-    def _read(self, skip: int, schema: dict[str, Any], rows: int | None = None) -> pl.DataFrame | None:
-        options: dict[str, Any] = {"has_header": False, "raise_if_empty": False, "glob": False}
+    def _read(self, skip: int, schema: dict[str, Any]) -> Sequence[pl.DataFrame] | None:
         try:
-            return pl.read_csv(
-                self.path, separator=self.separator, skip_lines=skip, schema=schema, n_rows=rows, **options
-            )
+            if self.parting.size:
+                return self.parting.keep(self._parse_blocks(skip, schema))
+            return [self._parse(self.path, schema, skip)]
         except pl.exceptions.PolarsError:
             return None
 
-    def _may_have_short_rows(self, body: pl.DataFrame, skip: int) -> bool:
+    def _parse_blocks(self, skip: int, schema: dict[str, Any]) -> Iterator[pl.DataFrame]:
+        # polars treats a first line apart from others, so each later block starts with a stand-in.
+        stand_in = self.separator.join("0" * len(schema)).encode() + b"\n"
+        with self._body(skip) as file:
+            for number, block in enumerate(self.parting.blocks(file)):
+                block += _to_closing_quote(file) if block.count(b'"') % 2 else b""
+                yield self._parse(stand_in + block, schema)[1:] if number else self._parse(block, schema)
+
+    def _parse(self, source: Any, schema: dict[str, Any], skip: int = 0, rows: int | None = None) -> pl.DataFrame:
+        options: dict[str, Any] = {"has_header": False, "raise_if_empty": False, "glob": False}
+        return pl.read_csv(source, separator=self.separator, skip_lines=skip, schema=schema, n_rows=rows, **options)
+
+    def _body(self, skip: int) -> IO[bytes]:
+        file = self.path.open("rb")
+        for _ in range(skip):
+            file.readline()
+        return file
+
+    def _may_have_short_rows(self, body: Sequence[pl.DataFrame], skip: int) -> bool:
         """polars pads a short row without a word. Counting separators shows whether there is one."""
-        if body.width == 1 or not body.to_series(-1).has_nulls():
+        if not any(part.width > 1 and part.to_series(-1).has_nulls() for part in body):
             return False
-        mark, found = self.separator.encode(), 0
-        with self.path.open("rb") as file:
-            quoted = False
-            for _ in range(skip):
-                file.readline()
+        mark, found, quoted = self.separator.encode(), 0, False
+        with self._body(skip) as file:
             while block := file.read(1 << 20):
                 found += int(np.count_nonzero(np.frombuffer(block, np.uint8) == mark[0]))
                 quoted = quoted or b'"' in block
-        if quoted:
-            found -= sum(body.select(pl.col(pl.String).str.count_matches(self.separator, literal=True).sum()).row(0))
-        return found < body.select(pl.any_horizontal(pl.all().is_not_null()).sum()).item() * (body.width - 1)
+        inside = pl.col(pl.String).str.count_matches(self.separator, literal=True).sum()
+        for part in body:
+            found -= sum(part.select(inside).row(0)) if quoted else 0
+            found -= part.select(pl.any_horizontal(pl.all().is_not_null()).sum()).item() * (part.width - 1)
+        return found < 0
+
+
+def _to_closing_quote(file: IO[bytes]) -> bytes:
+    """The lines up to the one on which an open quotation ends."""
+    lines = bytearray()
+    while line := file.readline():
+        lines += line
+        if line.count(b'"') % 2:
+            break
+        if len(lines) > LARGEST_CELL:
+            raise pl.exceptions.ComputeError("A quotation mark is not closed.")
+    return bytes(lines)
 
 
 def _measurements(preview: pl.DataFrame) -> list[str]:
@@ -161,14 +205,19 @@ def _measurements(preview: pl.DataFrame) -> list[str]:
     return [series.name for series in found if series[0]]
 
 
-def _is_short(row: list[str], width: int) -> bool:
-    return len(row) < width and any(cell.strip() for cell in row)
+@dataclass
+class _ShortLines:
+    count: int = 0
+    first: int = 0
 
+    def notice(self, line: int, row: list[str], width: int) -> None:
+        if len(row) < width and any(cell.strip() for cell in row):
+            self.count, self.first = self.count + 1, self.first or line
 
-def _report_short(lines: list[int], place: Place) -> None:
-    if lines:
-        message = (
-            f"In {place.name}, {len(lines):,} lines have fewer values than there are columns (first: line {lines[0]}). "
-            "Their last columns count as missing."
-        )
-        place.findings.append(Finding("short-lines", (), message))
+    def report(self, place: Place) -> None:
+        if self.count:
+            message = (
+                f"In {place.name}, {self.count:,} lines have fewer values than there are columns "
+                f"(first: line {self.first}). Their last columns count as missing."
+            )
+            place.findings.append(Finding("short-lines", (), message))

@@ -2,20 +2,20 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import dropwhile
+from itertools import accumulate, dropwhile
 
 import polars as pl
 
 from tabpilot.data.limits import check_width
 from tabpilot.data.names import refuse_patterns, refuse_repeats, unused_name
-from tabpilot.data.numbers import as_number, looks_numeric
+from tabpilot.data.numbers import as_number, looks_numeric, number_clues
 from tabpilot.data.text import BLANKS, as_text
 from tabpilot.errors import TabpilotError
 from tabpilot.findings import Finding
 
-HEAD_ROWS = 60
+HEAD_ROWS, _MOST_LISTED = 60, 8
 _FIGURE = re.compile(r"\W{0,3}\d[\d\s.,:/TZ+-]*\W{0,2}")
 _TOTAL = re.compile(r"(?i)(grand )?(totals?|sum|summe|gesamt|итого|合计|合計)\W*")
 _FOOTER = re.compile(r"(?i)```|#\s|\(?\d+ rows?\b|(source|notes?)\s*:")
@@ -29,12 +29,12 @@ class Place:
     first_line: int
     findings: list[Finding]
 
-    def skipped(self, rows: Sequence[int], what: str) -> None:
-        """`rows` count from that first row, so titles are negative."""
-        if len(rows):
-            lines = ", ".join(str(self.first_line + row) for row in rows[:8])
-            lines += f" and {len(rows) - 8:,} more" if len(rows) > 8 else ""
-            message = f"In {self.name}, line{'s' * (len(rows) > 1)} {lines} skipped: {what}."
+    def skipped(self, rows: Sequence[int], what: str, count: int | None = None) -> None:
+        """`rows` count from that first row, so titles are negative. With a `count`, they may be only the first few."""
+        if count := count or len(rows):
+            lines = ", ".join(str(self.first_line + row) for row in rows[:_MOST_LISTED])
+            lines += f" and {count - _MOST_LISTED:,} more" if count > _MOST_LISTED else ""
+            message = f"In {self.name}, line{'s' * (count > 1)} {lines} skipped: {what}."
             self.findings.append(Finding("skipped-lines", (), message, "note"))
 
 
@@ -54,48 +54,72 @@ def find_header(head: Sequence[Sequence[str]]) -> int:
     return above[-1] if above else first
 
 
-def name_columns(body: pl.DataFrame, header: Sequence[str], place: Place) -> pl.DataFrame:
-    """Name the columns under `header`. Nameless ones are dropped if empty, and otherwise numbered."""
+def data_rows(parts: Sequence[pl.DataFrame], header: Sequence[str], place: Place) -> Iterator[pl.DataFrame]:
+    """Each part of the body under `header`, with its columns named.
+
+    Empty rows, repeats of the header, a row of units, a row of totals and footers are left out, with a note of each.
+    """
+    names = _column_names(parts, header, place)
+    starts = [0, *accumulate(part.height for part in parts)]
+
+    def named(numbers: Iterable[int]) -> Iterator[tuple[int, pl.DataFrame]]:
+        for number in numbers:
+            columns = zip(names, parts[number], strict=True)
+            yield starts[number], pl.DataFrame([series.alias(name) for name, series in columns if name])
+
+    last, final = _last_data_row(named(reversed(range(len(parts)))))
+
+    def down_to_last() -> Iterator[pl.DataFrame]:
+        return (table.head(last + 1 - start) for start, table in named(range(len(parts))) if start <= last)
+
+    is_total = last > 1 and _is_total(final, down_to_last)
+    listed: dict[str, list[int]] = {}
+    counts: Counter[str] = Counter()
+    for start, table in named(range(len(parts))):
+        skips = _skips(table, start == 0, last - start, is_total) if table.height else {}
+        for what, rows in skips.items():
+            listed[what] = [*listed.get(what, ()), *(start + row for row in rows[:_MOST_LISTED])][:_MOST_LISTED]
+            counts[what] += len(rows)
+        dropped = [row for rows in skips.values() for row in rows]
+        yield table.filter(~pl.int_range(pl.len()).is_in(dropped)) if dropped else table
+    for what, rows in listed.items():
+        place.skipped(rows, what, counts[what])
+
+
+def _column_names(parts: Sequence[pl.DataFrame], header: Sequence[str], place: Place) -> list[str]:
+    """Nameless columns are numbered, unless they are empty."""
     names = [" ".join(name.strip().splitlines()) for name in header]
     check_width(len(names))
     refuse_repeats(filter(None, names))
     refuse_patterns(names)
     if len(names) > 1 and all(map(_FIGURE.fullmatch, names)) and not _is_numbering(names):
         raise TabpilotError(f"{place.name} starts with numbers, such as {names[0]!r}. Add a line of column names.")
-    return pl.DataFrame(
-        [
-            series.alias(name or unused_name(f"Unnamed: {number}", names, "_"))
-            for number, (name, series) in enumerate(zip(names, body, strict=True))
-            if name or as_text(series).count()
-        ]
-    )
+    empty = {number for number, name in enumerate(names) if not name}
+    for part in parts if empty else ():
+        empty = {number for number in empty if not as_text(part.to_series(number)).count()}
+    return [name if name or i in empty else unused_name(f"Unnamed: {i}", names, "_") for i, name in enumerate(names)]
 
 
-def keep_data_rows(table: pl.DataFrame, place: Place) -> pl.DataFrame:
-    """Leave out empty rows, repeats of the header, a row of units, a row of totals and footers, and say so."""
-    if table.is_empty():
-        return table
+def _last_data_row(backwards: Iterator[tuple[int, pl.DataFrame]]) -> tuple[int, pl.DataFrame]:
+    """The last row that is neither empty nor a footer, and its place."""
+    for start, table in backwards:
+        empty = _empty_rows(table) if table.height else set()
+        for row in reversed(range(table.height)):
+            if row not in empty and not (start + row and table.width > 1 and _is_footer(_cells(table, row))):
+                return start + row, table[row]
+    return -1, pl.DataFrame()
+
+
+def _skips(table: pl.DataFrame, is_first: bool, last: int, is_total: bool) -> dict[str, list[int]]:
+    """The rows of one part that are not data, by the reason. The last data row, at `last`, may be in another part."""
     empty = _empty_rows(table)
-    last = table.height - 1
-    while last in empty:
-        last -= 1
-    if table.width == 1:  # There, an empty line is a missing value.
-        empty = {row for row in empty if row > last}
-    footers = []
-    while last > 0 and table.width > 1 and (last in empty or _is_footer(_cells(table, last))):
-        footers += [last] * (last not in empty)
-        last -= 1
-    skips = {
-        "empty": sorted(empty),
+    return {
+        "empty": sorted(row for row in empty if table.width > 1 or row > last),  # In a lone column it is a blank.
         "the column names again": _header_rows(table),
-        "units, not values": [0] if _is_units(table.head(HEAD_ROWS)) else [],
-        "the totals of the rows above": [last] if last > 1 and _is_total(table.head(last + 1)) else [],
-        "a note below the table": footers[::-1],
+        "units, not values": [0] if is_first and _is_units(table.head(HEAD_ROWS)) else [],
+        "the totals of the rows above": [last] if is_total and 0 <= last < table.height else [],
+        "a note below the table": [row for row in range(max(last + 1, 0), table.height) if row not in empty],
     }
-    for what, rows in skips.items():
-        place.skipped(rows, what)
-    dropped = [row for rows in skips.values() for row in rows]
-    return table.filter(~pl.int_range(pl.len()).is_in(dropped)) if dropped else table
 
 
 def _usual_length(lengths: list[int]) -> int:
@@ -157,10 +181,20 @@ def _is_units(head: pl.DataFrame) -> bool:
     return len(words) > 1 or any(word[0] in "([" or word in "%$€£" for word in words)
 
 
-def _is_total(table: pl.DataFrame) -> bool:
-    """The last row says that it is a total, and in some column it is one."""
-    cells = _cells(table, -1)
-    if not any(map(_TOTAL.fullmatch, cells)):
-        return False
-    numbers = (as_number(series) for cell, series in zip(cells, table, strict=True) if _FIGURE.fullmatch(cell))
-    return any(n[-1] and abs(n.sum() - 2 * n[-1]) <= 0.001 * abs(n[-1]) for n in numbers)
+def _is_total(final: pl.DataFrame, parts: Callable[[], Iterator[pl.DataFrame]]) -> bool:
+    """The `final` row of the parts says that it is a total, and in some column it is one."""
+
+    def sums_up(name: str) -> bool:
+        clues = final[name].clear()
+        for part in parts() if clues.dtype == pl.String else ():
+            clues = number_clues(pl.concat([clues, part[name]]))
+
+        def total(series: pl.Series) -> float:
+            return as_number(pl.concat([series, clues])).head(len(series)).sum()
+
+        stated = total(final[name])
+        return bool(stated) and abs(sum(total(part[name]) for part in parts()) - 2 * stated) <= 0.001 * abs(stated)
+
+    cells = dict(zip(final.columns, _cells(final, 0), strict=True))
+    labelled = any(map(_TOTAL.fullmatch, cells.values()))
+    return labelled and any(sums_up(name) for name, cell in cells.items() if _FIGURE.fullmatch(cell))

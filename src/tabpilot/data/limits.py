@@ -18,12 +18,12 @@ def check_width(columns: int) -> None:
         )
 
 
-def check_cells(table: pl.DataFrame) -> None:
+def check_cells(table: pl.DataFrame, rows_before: int = 0) -> None:
     if table.estimated_size() <= LARGEST_CELL:
         return
     for longest in table.select(pl.col(pl.String).str.len_bytes().max()):
         if (longest[0] or 0) > LARGEST_CELL:
-            row = (table[longest.name].str.len_bytes().arg_max() or 0) + 1
+            row = (table[longest.name].str.len_bytes().arg_max() or 0) + rows_before + 1
             raise TabpilotError(
                 f"Row {row} of column {longest.name!r} holds {longest[0]:,} bytes, and the limit for a cell is "
                 f"{LARGEST_CELL:,}. Shorten it, or look for a quotation mark that is never closed."

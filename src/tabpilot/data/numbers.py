@@ -11,12 +11,13 @@ import polars as pl
 
 from tabpilot.archive import Stored, require
 from tabpilot.data.levels import TRUTHS
-from tabpilot.data.text import as_text, unread_rows
+from tabpilot.data.text import as_text, is_blank, unread_rows
 from tabpilot.errors import TabpilotError
 
 CURRENCY = r"(?:US|R|A|C|HK|NZ)?\p{Sc}|USD|EUR|GBP|CHF|JPY|kr\.?|zł|Kč"
 _UNIT = rf"(?:{CURRENCY}|%)"
 _DOUBTFUL = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
+_SHORT, _PADDED, _MONEY = r"^[-+]?\d{1,3}$", r",\d\d0$", "^[-(]?[$£¥₹]"
 _FORMS = {
     ".": r"^[-+]?(\d*|[1-9]\d{0,2}(,\d{3})+|[1-9]\d?(,\d\d)+,\d{3})(\.\d*)?([eE][-+]?\d+)?$",
     ",": r"^[-+]?(\d*|[1-9]\d{0,2}(\.\d{3})+)(,\d+)?([eE][-+]?\d+)?$",
@@ -78,6 +79,26 @@ def plain_spellings(text: pl.Series, usual: NumberSpelling = PLAIN) -> tuple[pl.
     return (plain + "e-2").zip_with(percent, plain), spelling
 
 
+def is_plain(series: pl.Series, usual: NumberSpelling) -> bool:
+    """Whether each value of this text is read by itself, with no help from the others."""
+    text = series.cast(pl.String)
+    return not usual.points_may_group and unread_rows(text, text.cast(pl.Float64, strict=False)).is_empty()
+
+
+def number_clues(text: pl.Series) -> pl.Series:
+    """One value of each sort that bears on how a column is read. Beside them, any value is read as in the whole."""
+    values = text.drop_nulls().unique(maintain_order=True)
+    digits = _bare(values)
+    sorts = [
+        *(digits.str.contains(form) for form in (*_FORMS.values(), _DOUBTFUL, _SHORT, _PADDED, ",")),
+        *(values.str.contains(form) for form in (",", "%", _MONEY)),
+        values.cast(pl.Float64, strict=False).is_null(),
+        as_text(values).str.to_lowercase().is_in(list(TRUTHS)),
+        is_blank(values),
+    ]
+    return values.filter(pl.DataFrame({str(i): sort for i, sort in enumerate(sorts)}).to_struct().is_first_distinct())
+
+
 def shown_marks(text: pl.Series) -> set[str]:
     """The decimal marks that these values prove."""
     digits = _bare(text)
@@ -120,8 +141,8 @@ def _decimal_mark(text: pl.Series, digits: pl.Series, usual: NumberSpelling) -> 
     if usual.decimal:
         return usual.decimal
     # Whoever writes 900 beside 52,000 is not padding decimals with zeros; nor are dollars and pounds split by commas.
-    unpadded = digits.str.contains(r"^[-+]?\d{1,3}$").any() and digits.str.contains(r",\d\d0$").any()
-    if not shown and (unpadded or commas.str.contains("^[-(]?[$£¥₹]").all()):
+    unpadded = digits.str.contains(_SHORT).any() and digits.str.contains(_PADDED).any()
+    if not shown and (unpadded or commas.str.contains(_MONEY).all()):
         return "."
     raise TabpilotError(
         f"In column {text.name!r}, the comma in {commas[0]!r} could mark decimals or thousands. "

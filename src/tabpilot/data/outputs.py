@@ -1,7 +1,8 @@
 """Writing tables for the user. A file appears whole or not at all, and text never becomes a formula."""
 
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -23,19 +24,24 @@ _SHEET_ROWS, _SHEET_COLUMNS, _CELL_CHARACTERS = 1_048_575, 16_384, 32_767
 
 def write_table(table: pl.DataFrame, path: str | Path | None) -> None:
     """CSV, TSV, Parquet or Excel, by the file's name. With no path, CSV on standard output."""
+    warn(write_parts([table], path))
+
+
+def write_parts(parts: Iterable[pl.DataFrame], path: str | Path | None) -> list[Finding]:
+    """`write_table` for one or more parts of a table, each of which is let go before the next."""
     if path is None:
         sys.stdout.flush()
-        text = _for_csv(table).write_csv()
-        sys.stdout.buffer.write(text.encode()) if hasattr(sys.stdout, "buffer") else sys.stdout.write(text)
-        return
+        return _write_csv(parts, _to_standard_output, ",")
     suffix = _format(Path(path))
     with replacing(Path(path)) as scratch:
         if suffix in _PARQUET:
-            table.write_parquet(scratch)
+            _write_parquet(iter(parts), scratch)
         elif suffix == _EXCEL:
-            _write_workbook(_flat(table), scratch)
+            _write_workbook(_flat(_up_to_a_sheet(parts)), scratch)
         else:
-            _for_csv(table).write_csv(scratch, separator=_SEPARATORS[suffix])
+            with scratch.open("wb") as file:
+                return _write_csv(parts, lambda text: file.write(text.encode()), _SEPARATORS[suffix])
+    return []
 
 
 def check_output(path: str | Path | None, inputs: Iterable[Any]) -> None:
@@ -75,21 +81,44 @@ def _flat(table: pl.DataFrame) -> pl.DataFrame:
     return table.with_columns(map(as_text, odd))
 
 
-def _for_csv(table: pl.DataFrame) -> pl.DataFrame:
-    table = _flat(table)
-    texts = [series.cast(pl.String) for series in table if is_text(series)]
-    changed = [safe for series in texts if (safe := _escaped(series)) is not series]
-    names = _escaped(pl.Series(table.columns, dtype=pl.String))
-    renames = {
-        old: unused_name(new, table.columns, "'") for old, new in zip(table.columns, names, strict=True) if old != new
-    }
-    if affected := tuple(dict.fromkeys([*(series.name for series in changed), *renames])):
-        message = (
-            f"Text in {listed(affected)} would run as a formula in a spreadsheet, so the CSV has an apostrophe before "
-            "it. Parquet and Excel files keep it as it is."
-        )
-        warn([Finding("escaped-formula", affected, message)])
-    return table.with_columns(changed).rename(renames)
+def _to_standard_output(text: str) -> None:
+    sys.stdout.buffer.write(text.encode()) if hasattr(sys.stdout, "buffer") else sys.stdout.write(text)
+    sys.stdout.flush()
+
+
+def _write_csv(parts: Iterable[pl.DataFrame], write: Callable[[str], Any], separator: str) -> list[Finding]:
+    affected: dict[str, None] = {}
+    for number, table in enumerate(map(_flat, parts)):
+        texts = [series.cast(pl.String) for series in table if is_text(series)]
+        changed = [safe for series in texts if (safe := _escaped(series)) is not series]
+        names = zip(table.columns, _escaped(pl.Series(table.columns, dtype=pl.String)), strict=True)
+        renames = {old: unused_name(new, table.columns, "'") for old, new in names if old != new}
+        affected |= dict.fromkeys([*(series.name for series in changed), *renames])
+        write(table.with_columns(changed).rename(renames).write_csv(separator=separator, include_header=not number))
+    message = (
+        f"Text in {listed(affected)} would run as a formula in a spreadsheet, so the CSV has an apostrophe before "
+        "it. Parquet and Excel files keep it as it is."
+    )
+    return [Finding("escaped-formula", tuple(affected), message)] if affected else []
+
+
+def _write_parquet(parts: Iterator[pl.DataFrame], path: Path) -> None:
+    from pyarrow.parquet import ParquetWriter
+
+    first = next(parts).to_arrow()
+    with ParquetWriter(path, first.schema, compression="zstd") as writer:
+        for part in chain([first], (part.to_arrow() for part in parts)):
+            writer.write_table(part)
+
+
+def _up_to_a_sheet(parts: Iterable[pl.DataFrame]) -> pl.DataFrame:
+    """Whether a column goes in as text depends on all of it, so a sheet's worth is gathered."""
+    gathered = []
+    for part in parts:
+        gathered.append(part)
+        if sum(map(len, gathered)) > _SHEET_ROWS:
+            break
+    return pl.concat(gathered)
 
 
 def _escaped(text: pl.Series) -> pl.Series:
@@ -107,7 +136,7 @@ def _write_workbook(table: pl.DataFrame, path: Path) -> None:
     if table.height > _SHEET_ROWS or table.width > _SHEET_COLUMNS or longest > _CELL_CHARACTERS:
         raise TabpilotError(
             f"A sheet holds {_SHEET_ROWS:,} rows, {_SHEET_COLUMNS:,} columns and {_CELL_CHARACTERS:,} characters a "
-            f"cell. This table has {table.height:,}, {table.width:,} and {longest:,}. Write Parquet or CSV."
+            f"cell. This table has at least {table.height:,}, {table.width:,} and {longest:,}. Write Parquet or CSV."
         )
     # Excel has no time zones, and rounds whole numbers past 15 digits, so those go in as text.
     zoned = [s.dt.to_string("%+") for s in table if getattr(s.dtype, "time_zone", None)]

@@ -7,6 +7,7 @@ import re
 import sys
 import zipfile
 import zlib
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 from tempfile import TemporaryDirectory
@@ -21,6 +22,7 @@ from tabpilot.data.delimited import read_delimited
 from tabpilot.data.encodings import as_utf8
 from tabpilot.data.limits import LARGEST_UNPACKED
 from tabpilot.data.names import match_columns
+from tabpilot.data.parts import Parting
 from tabpilot.data.records import read_records
 from tabpilot.errors import TabpilotError, listed
 from tabpilot.findings import Finding
@@ -36,8 +38,20 @@ _MOST_NESTING = 2
 
 def read_paths(source: "Source", findings: list[Finding]) -> pl.DataFrame:
     with TemporaryDirectory(prefix="tabpilot-") as scratch:
-        reader = _Reader(source, findings, Path(scratch))
-        return reader.read_all(reader.find())
+        return joined(list(read_parts(source, findings, Parting(Path(scratch)))), source)
+
+
+def read_parts(source: "Source", findings: list[Finding], parting: Parting) -> Iterator[pl.DataFrame]:
+    """At least one part. All have the same columns, but those of different files may differ in type."""
+    reader = _Reader(source, findings, parting)
+    return reader.read_all(reader.find())
+
+
+def joined(parts: list[pl.DataFrame], source: "Source") -> pl.DataFrame:
+    try:
+        return pl.concat(parts, how="vertical_relaxed")
+    except pl.exceptions.PolarsError as error:
+        raise TabpilotError(f"The files of {source.name} differ in a column's type: {error}") from error
 
 
 def find_files(location: str | Path) -> list[Path]:
@@ -65,7 +79,11 @@ def _natural(path: PurePath) -> str:
 class _Reader:
     source: "Source"
     findings: list[Finding]
-    scratch: Path
+    parting: Parting
+
+    @property
+    def scratch(self) -> Path:
+        return self.parting.scratch
 
     def find(self) -> dict[str, Path]:
         location = self.source.location
@@ -80,35 +98,32 @@ class _Reader:
             raise TabpilotError(f"There is no file {'in ' * Path(location).is_dir()}{self.source.name}.")
         return {str(path): path for path in paths}
 
-    def read_all(self, files: dict[str, Path], depth: int = 0) -> pl.DataFrame:
+    def read_all(self, files: dict[str, Path], depth: int = 0) -> Iterator[pl.DataFrame]:
         if not files:
             raise TabpilotError(f"There is no table in {self.source.name}.")
-        tables = {name: self._with_partitions(self.read(path, name, depth), name) for name, path in files.items()}
-        (first_name, first), *others = tables.items()
-        parts = [first]
-        for name, table in others:
-            table = match_columns(table, first.columns)
-            if differing := sorted({*table.columns} ^ {*first.columns}):
-                raise TabpilotError(
-                    f"{first_name} and {name} are not parts of one table: only one has {listed(differing)}. "
-                    "Name one file, or a glob that matches only the parts."
-                )
-            parts.append(table[first.columns])
-        try:
-            return pl.concat(parts, how="vertical_relaxed")
-        except pl.exceptions.PolarsError as error:
-            raise TabpilotError(f"The files of {self.source.name} differ in a column's type: {error}") from error
+        first_name, columns = next(iter(files)), None
+        for name, path in files.items():
+            for part in self.read(path, name, depth):
+                table = self._with_partitions(part, name)
+                columns = table.columns if columns is None else columns
+                table = match_columns(table, set(columns))
+                if differing := sorted({*table.columns} ^ {*columns}):
+                    raise TabpilotError(
+                        f"{first_name} and {name} are not parts of one table: only one has {listed(differing)}. "
+                        "Name one file, or a glob that matches only the parts."
+                    )
+                yield table if table.columns == columns else table[columns]
 
-    def read(self, path: Path, name: str, depth: int) -> pl.DataFrame:
+    def read(self, path: Path, name: str, depth: int) -> Iterator[pl.DataFrame]:
         if depth > _MOST_NESTING:
             raise TabpilotError(f"{name} is compressed more than {_MOST_NESTING} times over. Unpack it first.")
         try:
-            return self._read(path, name, depth)
+            yield from self._read(path, name, depth)
         except (*_DAMAGE, pl.exceptions.PolarsError) as error:
             reason = getattr(error, "strerror", None) or str(error).partition("\n")[0]
             raise TabpilotError(f"Cannot read {name}: {reason}. It may be damaged or cut short.") from error
 
-    def _read(self, path: Path, name: str, depth: int) -> pl.DataFrame:
+    def _read(self, path: Path, name: str, depth: int) -> Iterable[pl.DataFrame]:
         source = self.source
         with path.open("rb") as file:
             start = file.read(16)
@@ -121,21 +136,23 @@ class _Reader:
         if zipped and not packed.is_workbook(path, name):
             return self.read_all(packed.unpack_zip(path, name, _tables, self.scratch), depth + 1)
         if start.startswith(b"SQLite format 3"):
-            return read_database(f"sqlite:///{path}", source.table, source.query)
+            return [read_database(f"sqlite:///{path}", source.table, source.query)]
         source.refuse("not a database", "table", "query")
         if zipped or start.startswith(b"\xd0\xcf\x11\xe0"):
             from tabpilot.data.workbooks import read_workbook
 
-            return read_workbook(path, name, source.sheet, self.findings)
+            return [read_workbook(path, name, source.sheet, self.findings)]
         source.refuse("not a workbook", "sheet")
         if start.startswith(b"PAR1\x15") or name.lower().endswith((".parquet", ".pq")):
-            return pl.read_parquet(path, glob=False)
-        if start.startswith((b"ARROW1", b"\xff\xff\xff\xff")):
-            return (pl.read_ipc if start.startswith(b"ARROW1") else pl.read_ipc_stream)(path.read_bytes())
+            return self.parting.collect(pl.scan_parquet(path, glob=False))
+        if start.startswith(b"ARROW1"):
+            return self.parting.collect(pl.scan_ipc(path, glob=False))
+        if start.startswith(b"\xff\xff\xff\xff"):
+            return [pl.read_ipc_stream(path.read_bytes())]
         text = as_utf8(path, name, source.encoding, self.scratch, self.findings)
         if re.search(r"(?i)\.(jsonl?|ndjson)(\.\w+)?$", name) or re.match(rb'\s*(\[\s*)?\{\s*"', start):
-            return read_records(text, name)
-        return read_delimited(text, name, source.separator, self.findings)
+            return read_records(text, name, self.parting)
+        return read_delimited(text, name, source.separator, self.findings, self.parting)
 
     def _with_partitions(self, table: pl.DataFrame, name: str) -> pl.DataFrame:
         """Folders named like year=2024, inside the one that was given, hold a column's value."""

@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
-from tabpilot.data.layout import HEAD_ROWS, Place, find_header, keep_data_rows, name_columns
+from tabpilot.data.layout import HEAD_ROWS, Place, data_rows, find_header
 from tabpilot.data.limits import check_width
 from tabpilot.data.values import natural_type
 from tabpilot.errors import TabpilotError, listed, unknown
@@ -32,7 +32,7 @@ def read_workbook(path: Path, name: str, sheet: str | int | None, findings: list
     place.skipped(range(-header - 1, -1), "above the column names")
     columns = [column[header + 1 :] for column in zip(*rows, strict=True)]
     body = pl.DataFrame([pl.Series(str(i), [*map(_as_typed, column)], pl.String) for i, column in enumerate(columns)])
-    table = keep_data_rows(name_columns(body, head[header], place), place)
+    (table,) = data_rows([body], head[header], place)
     numeric = {label.strip() for label, column in zip(head[header], columns, strict=True) if _is_numeric(column)}
     # A cell that holds the number 1.234 is in no doubt, whatever the text around it suggests.
     return table.with_columns(natural_type(series) for series in table if series.name in numeric)

@@ -1,0 +1,103 @@
+"""A file's rows a batch at a time, read exactly as they would be if the file were read whole.
+
+How a column writes its numbers and dates is settled by all of its values: 1,234 in the first row can depend on 0,5 in
+the last. So the file is first searched for *clues*, the few values that prove all that their column does, and each
+batch is parsed with the clues beneath it.
+"""
+
+from collections.abc import Callable, Collection, Generator, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import polars as pl
+
+from tabpilot.data.conventions import columns_in_doubt, sample_step, settle_doubts
+from tabpilot.data.databases import is_database
+from tabpilot.data.dates import order_clues
+from tabpilot.data.limits import check_cells, check_width
+from tabpilot.data.names import refuse_patterns, respellings
+from tabpilot.data.numbers import is_plain, number_clues
+from tabpilot.data.parts import Parting
+from tabpilot.data.paths import joined, read_parts
+from tabpilot.data.schema import Column, DateColumn, NumberColumn
+from tabpilot.data.sources import Source, load_table
+from tabpilot.data.text import is_text
+from tabpilot.findings import Finding
+
+BATCH_BYTES = 4_000_000
+_MOST_ROWS = 50_000
+
+
+@dataclass(frozen=True)
+class Batch:
+    """The first `rows` rows of `table` are the batch. Any others are clues."""
+
+    table: pl.DataFrame
+    rows: int
+
+
+def read_batches(
+    source: Source, columns: Collection[Column], findings: list[Finding], size: int = BATCH_BYTES
+) -> Generator[Batch, None, None]:
+    """At least one batch, with clues for the `columns` that will parse it. All `findings` come before the first."""
+    if not source.is_named or is_database(source.location):
+        table = load_table(source, findings)
+        yield Batch(table, table.height)
+        return
+    with TemporaryDirectory(prefix="tabpilot-") as scratch:
+        parting = Parting(Path(scratch), size)
+        outlines: list[pl.DataFrame] = []  # One empty table, with types that suit every part so far.
+        heights: list[int] = []
+
+        def slices() -> Iterator[pl.DataFrame]:
+            for part in read_parts(source, findings, parting):
+                check_width(part.width)
+                refuse_patterns(part.columns)
+                outlines[:] = [joined([*outlines, part.clear()], source)]
+                for piece in part.iter_slices(_MOST_ROWS):
+                    check_cells(piece, sum(heights))
+                    heights.append(piece.height)
+                    yield piece
+
+        kept = parting.keep(slices())
+
+        def parts() -> Iterator[pl.DataFrame]:
+            return (joined([*outlines, part], source) for part in kept or outlines)
+
+        sample = _sample(parts(), heights)
+        clues = _clues(parts, sample, columns, source) if len(kept) > 1 else []
+        for part in parts():
+            table = pl.concat([part, *clues], how="diagonal")
+            yield Batch(settle_doubts(table, source.decimal, source.date_order, sample), part.height)
+
+
+def _sample(parts: Iterator[pl.DataFrame], heights: Sequence[int]) -> pl.DataFrame:
+    step, start, taken = sample_step(sum(heights)), 0, []
+    for part in parts:
+        # Text is copied, since a view of it would keep the whole part in memory.
+        texts = part.select(pl.col(pl.String)).gather_every(step, -start % step)
+        taken.append(pl.DataFrame(texts.to_dict(as_series=False), texts.schema))
+        start += part.height
+    return pl.concat(taken)
+
+
+def _clues(
+    parts: Callable[[], Iterator[pl.DataFrame]], sample: pl.DataFrame, columns: Collection[Column], source: Source
+) -> list[pl.DataFrame]:
+    """A table of one column for each column that needs clues."""
+    first = next(parts())
+    written = {name: spelt for spelt, name in respellings(first.columns, [c.name for c in columns]).items()}
+    texts = {name: c for c in columns if (name := written.get(c.name, c.name)) in first and is_text(first[name])}
+    numbers, dates = map(set, columns_in_doubt(sample, source.decimal))
+    dates |= {name for name, column in texts.items() if isinstance(column, DateColumn)}
+    plain = {name: column for name, column in texts.items() if isinstance(column, NumberColumn)}
+    for part in parts():
+        numbers |= {name for name in plain.keys() - numbers if not is_plain(part[name], plain[name].spelling)}
+
+    searches = [(name, number_clues) for name in sorted(numbers)] + [(name, order_clues) for name in sorted(dates)]
+    found = [first[name].clear().cast(pl.String) for name, _ in searches]
+    for part in parts() if searches else ():
+        for i, (name, search) in enumerate(searches):
+            found[i] = pl.Series(name, search(pl.concat([found[i], part[name].cast(pl.String)])).to_list(), pl.String)
+    return [clues.cast(first[clues.name].dtype).to_frame() for clues in found]
