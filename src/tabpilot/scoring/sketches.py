@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from tabpilot.archive import Stored
+from tabpilot.archive import Stored, require
 from tabpilot.data.schema import Column, Schema
 from tabpilot.metrics.classification import log_losses
 from tabpilot.tasks.base import Task
@@ -25,6 +25,9 @@ class Sketch(Stored):
     counts: tuple[int, ...]
     mean: float = 0.0
     deviation: float = 0.0
+
+    def check(self) -> None:
+        require(len(self.counts) == len(self.edges) + 2 and min(self.counts) >= 0, "the counts do not match the edges")
 
     @classmethod
     def of(cls, name: str, values: np.ndarray, categories: bool = False) -> Self:

@@ -95,4 +95,6 @@ class Blend(Step):
         return inputs // len(self.weights)
 
     def apply(self, x: Block) -> Block:
-        return (self.weights @ x.T.reshape(len(self.weights), -1)).reshape(-1, len(x)).T
+        # A running sum, since the order in which a matrix product adds depends on the number of rows.
+        terms = self.weights[:, None] * x.T.reshape(len(self.weights), -1)
+        return np.add.accumulate(terms)[-1].reshape(-1, len(x)).T
