@@ -43,4 +43,4 @@ def _take(waiting: deque[int]) -> int | None:
 
 @cache
 def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(thread_count() - 1, "tabpilot")
+    return ThreadPoolExecutor(thread_count(), "tabpilot")
