@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from typing import Any
 
 import polars as pl
 
@@ -11,7 +12,7 @@ TRUTHS = {
     **dict.fromkeys(["1", "true", "t", "yes", "y", "wahr", "vrai", "verdadero"], "1"),
     **dict.fromkeys(["0", "false", "f", "no", "n", "falsch", "faux", "falso"], "0"),
 }
-_MOST_REMEMBERED = 2000
+_MOST_REMEMBERED, _MOST_FOR_PYTHON = 2000, 250
 
 
 def folded(text: pl.Series) -> pl.Series:
@@ -53,6 +54,10 @@ class Levels:
     def codes(self, series: pl.Series) -> pl.Series:
         """Each value's place among the levels: null if it is blank, and the next place if it is not there."""
         text = series if series.dtype == pl.String else as_text(series)
+        if len(text) <= _MOST_FOR_PYTHON:
+            exact, values = self.exact, text.to_list()
+            loose = self._loosely(set(values).difference(exact))
+            return pl.Series(text.name, [exact[v] if v in exact else loose[v] for v in values], pl.Int64)
         codes = text.cast(self._type, strict=False).to_physical().cast(pl.Int64)
         if codes.null_count() == text.null_count():
             return codes
@@ -60,16 +65,20 @@ class Levels:
         return codes.scatter(rows, self._loose_codes(text[rows]))
 
     def _loose_codes(self, strangers: pl.Series) -> pl.Series:
-        """Loose matching takes milliseconds however few the values, and a feed tends to repeat its odd ones."""
         if len(strangers) > _MOST_REMEMBERED:
             distinct = strangers.unique()
             return strangers.replace_strict(distinct, self._nearest(distinct), return_dtype=pl.Int64)
-        values, known = strangers.to_list(), self._remembered
-        if new := list(set(values) - known.keys()):
+        loose = self._loosely(set(values := strangers.to_list()))
+        return pl.Series([loose[value] for value in values], dtype=pl.Int64)
+
+    def _loosely(self, strangers: set[Any]) -> dict[Any, int | None]:
+        """Loose matching takes milliseconds however few the values, and a feed tends to repeat its odd ones."""
+        known = self._remembered
+        if new := list(strangers.difference(known)):
             known = known | dict(zip(new, self._nearest(pl.Series(new, dtype=pl.String)), strict=True))
             short = sum(map(len, known)) < 100 * _MOST_REMEMBERED
             self._remembered = known if short and len(known) <= _MOST_REMEMBERED else {}
-        return pl.Series([known[value] for value in values], dtype=pl.Int64)
+        return known
 
     def _nearest(self, values: pl.Series) -> pl.Series:
         values, codes = as_text(values), pl.Series(dtype=pl.Int64).extend_constant(None, len(values))
@@ -77,6 +86,10 @@ class Levels:
             codes = codes.fill_null(spell(values).replace_strict(keys, places, default=None, return_dtype=pl.Int64))
         missing = values.is_null() | _means_missing(values, self._are_codes)
         return codes.fill_null(len(self._names)).set(codes.is_null() & missing, None)
+
+    @cached_property
+    def exact(self) -> dict[str | None, int | None]:
+        return {None: None, **{name: code for code, name in enumerate(self._names.to_list())}}
 
     @cached_property
     def _are_codes(self) -> bool:

@@ -110,10 +110,6 @@ class CategoryColumn(Column):
     kind = "category"
 
     @cached_property
-    def _codes(self) -> dict[str, tuple[float]]:
-        return {level: (float(code),) for code, level in enumerate(self.levels)}
-
-    @cached_property
     def _levels(self) -> Levels:
         return Levels(self.levels)
 
@@ -130,7 +126,8 @@ class CategoryColumn(Column):
 
     def encode_plain(self, value: Any) -> tuple[float, ...] | None:
         if isinstance(value, str | int | np.integer) and value != "":
-            return self._codes.get(str(value).lower() if isinstance(value, bool) else str(value))
+            code = self._levels.exact.get(str(value).lower() if isinstance(value, bool) else str(value))
+            return None if code is None else (code,)
         return super().encode_plain(value)
 
     def findings(self, series: pl.Series, parsed: pl.Series, encoded: list[np.ndarray]) -> list[Finding]:

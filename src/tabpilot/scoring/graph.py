@@ -1,10 +1,11 @@
 """Steps wired together by the names of the features that they read and write."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 CHUNK = 1008  # With a power of two, the features of a row would all compete for one place in the cache.
-_FEWEST_TO_SHARE, _CHUNK_VALUES = 48, 1 << 24
+_FEWEST_TO_SHARE, _CHUNK_VALUES = 32, 1 << 24
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,12 +61,10 @@ class Graph(Stored):
             if not wanted.isdisjoint(node.outputs):
                 wanted.update(node.needs)
                 kept.append(node)
-        stages: dict[str, int] = {}
-        for node in reversed(kept):
-            stages |= dict.fromkeys(node.outputs, 1 + max((stages.get(name, 0) for name in node.inputs), default=0))
+        stages = dict(zip(kept[::-1], _stages(kept[::-1]), strict=True))
 
         def place(node: Node) -> tuple[int, str]:
-            return stages[node.outputs[0]], type(node.step).__name__
+            return stages[node], type(node.step).__name__
 
         merged = [node for _, alike in groupby(sorted(kept, key=place), place) for node in _merge(list(alike))]
         return cls(tuple(merged), tuple(outputs))
@@ -94,46 +93,68 @@ class Graph(Stored):
 
     def bind(self, inputs: Sequence[str]) -> Callable[[Block, "pl.DataFrame | None"], Block]:
         """A function from a block of `inputs`, and the parsed table if a step reads that, to a block of outputs."""
-        names = [*inputs, *(name for node in self.nodes for name in node.outputs)]
+        return _Program(self, inputs).run
+
+
+def _stages(nodes: Sequence[Node]) -> list[int]:
+    """For each node, one more than the latest stage that feeds it."""
+    stages: dict[str, int] = {}
+    for node in nodes:
+        stages |= dict.fromkeys(node.outputs, 1 + max((stages.get(name, 0) for name in node.inputs), default=0))
+    return [stages[node.outputs[0]] for node in nodes]
+
+
+class _Program:
+    """A graph with its features numbered. It keeps nothing between calls, so any number may run at once."""
+
+    def __init__(self, graph: Graph, inputs: Sequence[str]) -> None:
+        names = [*inputs, *(name for node in graph.nodes for name in node.outputs)]
         slot = {name: i for i, name in enumerate(names)}
-        program = [
-            (
-                node,
-                np.array([slot.get(name, -1) for name in node.inputs], np.intp),
-                slice(slot[node.outputs[0]], slot[node.outputs[-1]] + 1),
-                node.step.reads_table,
-            )
-            for node in self.nodes
-        ]
-        results = np.array([slot[name] for name in self.outputs])
+        stages: dict[int, list[_Call]] = {}
+        for stage, node in zip(_stages(graph.nodes), graph.nodes, strict=True):
+            reads, first = np.array([slot.get(name, -1) for name in node.inputs], np.intp), slot[node.outputs[0]]
+            stages.setdefault(stage, []).append(_Call(node, reads, slice(first, first + len(node.outputs))))
+        self.stages = [stages[stage] for stage in sorted(stages)]
+        self.results, self.features = np.array([slot[name] for name in graph.outputs]), len(names)
+        self.reads_table = graph.reads_table
+        self.threads = 1 if holds_code(graph) else thread_count()
+        self.chunk = min(CHUNK, max(_FEWEST_TO_SHARE, _CHUNK_VALUES // len(names)))
 
-        threads = 1 if holds_code(self) else thread_count()
-        most = min(CHUNK, max(_FEWEST_TO_SHARE, _CHUNK_VALUES // len(names)))
+    def run(self, block: Block, parsed: "pl.DataFrame | None") -> Block:
+        """Threads share out the rows of a large batch, and the steps of a small one."""
+        rows, parsed = len(block), parsed if self.reads_table else None
+        if 0 < rows <= self.chunk // 2:
+            return np.ascontiguousarray(self._run_chunk(block, parsed, self.threads if rows >= _FEWEST_TO_SHARE else 1))
+        out = np.empty((rows, len(self.results)), np.float32)
+        chunks = self.threads * max(1, math.ceil(rows / (self.chunk * self.threads)))
+        size = min(self.chunk, max(self.chunk // 4, math.ceil(rows / chunks)))
 
-        def run_part(part: Block, parsed: "pl.DataFrame | None") -> np.ndarray:
-            values = np.empty((len(names) + 1, len(part)), np.float32)
-            values[: len(inputs)], values[-1] = part.T, np.nan
-            for node, reads, writes, reads_table in program:
-                x: Any = values.take(reads, axis=0).T
-                values[writes] = node.step.apply(
-                    as_table(node.inputs, x, parsed) if reads_table and parsed is not None else x
-                ).T
-            return values.take(results, axis=0).T
+        def fill(start: int) -> None:
+            part = slice(start, start + size)
+            out[part] = self._run_chunk(block[part], None if parsed is None else parsed[part], 1)
 
-        def run(block: Block, parsed: "pl.DataFrame | None") -> Block:
-            if 0 < len(block) < 2 * _FEWEST_TO_SHARE:
-                return np.ascontiguousarray(run_part(block, parsed))
-            out = np.empty((len(block), len(results)), np.float32)
-            size = min(most, max(_FEWEST_TO_SHARE, -(-len(block) // threads)))
+        share_out(fill, range(0, rows, size), self.threads)
+        return out
 
-            def fill(start: int) -> None:
-                rows = slice(start, start + size)
-                out[rows] = run_part(block[rows], parsed[rows] if self.reads_table and parsed is not None else None)
+    def _run_chunk(self, block: Block, parsed: "pl.DataFrame | None", threads: int) -> Block:
+        values = np.empty((self.features + 1, len(block)), np.float32)
+        values[: block.shape[1]], values[-1] = block.T, np.nan
 
-            share_out(fill, range(0, len(block), size), threads)
-            return out
+        def make(call: _Call) -> None:
+            x: Any = values.take(call.reads, axis=0).T
+            if parsed is not None and call.node.step.reads_table:
+                x = as_table(call.node.inputs, x, parsed)
+            values[call.writes] = call.node.step.apply(x).T
 
-        return run
+        for calls in self.stages:
+            share_out(make, calls, threads)
+        return values.take(self.results, axis=0).T
+
+
+class _Call(NamedTuple):
+    node: Node
+    reads: np.ndarray
+    writes: slice
 
 
 def _merge(nodes: list[Node]) -> list[Node]:

@@ -86,7 +86,7 @@ class Model(Stored):
         warn(findings)
         answers = self.tabulate(predictions)
         if is_pandas(rows):
-            frame = answers.to_pandas()
+            frame = answers.to_pandas(use_threads=False)
             frame.index = rows.index
             return frame
         return answers

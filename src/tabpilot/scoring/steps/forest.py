@@ -49,7 +49,7 @@ class Forest(Step):
         require_array(self.children, "children", np.int32, splits, 2)
         require_array(self.category_set, "category_set", np.int32, splits)
         require_array(self.members, "members", np.bool, None, None)
-        require_array(self.leaves, "leaves", np.floating, splits + trees, None)
+        require_array(self.leaves, "leaves", np.float32, splits + trees, None)
         require_array(self.base, "base", np.floating, None)
         require(self.leaves.shape[1] and self.members.shape[1], "the leaves or category sets are empty")
         require_indices(self.sizes, "sizes", splits + 1)

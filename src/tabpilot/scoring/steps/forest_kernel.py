@@ -12,14 +12,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tabpilot.kernels import inlined, kernel
-from tabpilot.scoring.steps.vectors import aligned_empty, load, move, spread, store
+from tabpilot.scoring.steps.vectors import PAGE, PICKS, add_picked, aligned_empty, load, move, spread, store
 
 if TYPE_CHECKING:
     from tabpilot.scoring.steps.forest import Forest
 
 BLOCK = 256
 MOST_SPLITS = 255
-_CATEGORY, _GROUP = 2, 4
+_CATEGORY = 2
 
 
 def _starts(counts: np.ndarray) -> np.ndarray:
@@ -111,7 +111,7 @@ def _walk(
 
 
 class BlockScorer:
-    """A split sends a row right when `lane & mask > cut`, where a lane holds one byte for each row.
+    """A split sends a row right when `lane & mask >= cut`, where a lane holds one byte for each row.
 
     A number's lane is its rank among the forest's thresholds for that feature, one page of 255 at a time, with missing
     values at either end. A category's lane holds one bit for each of eight sets.
@@ -122,27 +122,22 @@ class BlockScorer:
         self.large = None if small.all() else Walker(forest, ~small)
         kept = np.repeat(small, forest.sizes)
         feature, sets = forest.feature[kept].astype(np.int64), forest.category_set[kept]
-        self.splits = np.zeros((len(feature), 4), np.int32)  # Lane; mask; cut; the leaf that it divides.
         numeric = sets < 0
-        self._number_lanes(
-            numeric, feature[numeric], forest.threshold[kept][numeric], forest.missing_left[kept][numeric]
-        )
-        self._category_lanes(~numeric, feature[~numeric], forest.members[sets[~numeric]])
+        splits = np.zeros((len(feature), 4), np.int32)  # Lane; mask; cut; the leaf that it divides.
+        cuts, left = forest.threshold[kept][numeric], forest.missing_left[kept][numeric]
+        splits[numeric, :3] = self._number_lanes(feature[numeric], cuts, left)
+        splits[~numeric, :3] = self._category_lanes(feature[~numeric], forest.members[sets[~numeric]])
 
-        sizes, outputs = forest.sizes[small].astype(np.int64), forest.outputs[small]
-        order = _name_leaves(sizes, forest.children[kept], self.splits)
+        sizes = forest.sizes[small].astype(np.int64)
+        order = _name_leaves(sizes, forest.children[kept], splits)
         leaves = forest.leaves[np.repeat(small, forest.sizes + 1)][order]
-        self.leaves = np.ascontiguousarray(np.pad(leaves, ((0, 1), (0, 0))).T, float)
-        self.lane_starts = self.splits[:, 0].astype(np.int64) * BLOCK
-        self.tests = np.column_stack(
-            [self.splits[:, 1:], np.arange(len(feature)) - np.repeat(_starts(sizes) - 1, sizes)]
-        )
-        self.tests = np.ascontiguousarray(self.tests, np.uint8)  # Mask; cut; the leaf that it divides; the new leaf.
-        trees = np.column_stack([sizes, _starts(sizes), _starts(sizes + 1), outputs])
-        self.groups = _grouped(trees, len(leaves))
-        del self.splits
+        self.leaves = np.ascontiguousarray(np.pad(leaves, ((0, PAGE), (0, 0))).T)
+        self.trees = np.column_stack([sizes, forest.outputs[small]])
+        self.lane_starts = splits[:, 0].astype(np.int64) * BLOCK
+        new_leaves = np.arange(len(splits)) - np.repeat(_starts(sizes) - 1, sizes)
+        self.tests = np.ascontiguousarray(np.column_stack([splits[:, 1:], new_leaves]), np.uint8)
 
-    def _number_lanes(self, which: np.ndarray, feature: np.ndarray, cut: np.ndarray, left: np.ndarray) -> None:
+    def _number_lanes(self, feature: np.ndarray, cut: np.ndarray, left: np.ndarray) -> np.ndarray:
         bits = (cut + np.float32(0)).view(np.int32).astype(np.int64)
         sortable = np.where(bits < 0, -(bits & 0x7FFFFFFF), bits) + (1 << 31)
         distinct, place = np.unique((feature << 32) + sortable, return_inverse=True)
@@ -152,9 +147,9 @@ class BlockScorer:
         page, rank = np.divmod(place - self.edge_starts[feature], 255)
         lanes, lane = np.unique((feature << 32) + 2 * page + left, return_inverse=True)
         self.number_lanes = np.column_stack([lanes >> 32, (lanes & 0xFFFFFFFF) // 2 * 255, np.where(lanes & 1, 0, 255)])
-        self.splits[which, :3] = np.column_stack([lane, np.full_like(lane, 255), rank])
+        return np.column_stack([lane, np.full_like(lane, 255), rank + 1])
 
-    def _category_lanes(self, which: np.ndarray, feature: np.ndarray, members: np.ndarray) -> None:
+    def _category_lanes(self, feature: np.ndarray, members: np.ndarray) -> np.ndarray:
         packed = np.column_stack([feature.astype(">i4").view(np.uint8).reshape(-1, 4), np.packbits(members, axis=1)])
         _, first, place = np.unique(packed.view(f"V{packed.shape[1]}").ravel(), return_index=True, return_inverse=True)
         owner = feature[first]
@@ -164,27 +159,17 @@ class BlockScorer:
         goes_right[lane, bit, :-1] = ~members[first]
         self.category_features = lanes >> 32
         self.category_bytes = np.ascontiguousarray(np.packbits(goes_right, axis=1, bitorder="little")[:, 0])
-        self.splits[which, :2] = np.column_stack([len(self.number_lanes) + lane[place], 1 << bit[place]])
+        return np.column_stack([len(self.number_lanes) + lane[place], *[1 << bit[place]] * 2])
 
     def add_leaves(self, x: np.ndarray, margin: np.ndarray) -> None:
         lanes = aligned_empty((len(self.number_lanes) + len(self.category_features)) * BLOCK, np.uint8)
         numbers = self.edges, self.edge_starts, self.number_lanes
         categories = self.category_features, self.category_bytes
-        trees = self.groups, self.lane_starts, self.tests, self.leaves
-        _score_blocks(x, numbers, categories, trees, lanes.reshape(-1, BLOCK), margin)
+        trees = self.trees, self.lane_starts, self.tests, self.leaves
+        sums = aligned_empty(len(margin) * BLOCK, np.float64)
+        _score_blocks(x, numbers, categories, trees, lanes.reshape(-1, BLOCK), sums, margin)
         if self.large:
             self.large.add_leaves(x, margin)
-
-
-def _grouped(trees: np.ndarray, zero_leaf: int) -> np.ndarray:
-    """Rows of (size, first split, first leaf, output), in groups that share an output. Empty trees fill the gaps."""
-    outputs, owner, counts = np.unique(trees[:, 3], return_inverse=True, return_counts=True)
-    room = -(-counts // _GROUP) * _GROUP
-    groups = np.zeros((room.sum(), 4), np.int64)
-    groups[:, 2], groups[:, 3] = zero_leaf, np.repeat(outputs, room)
-    order = np.argsort(owner, kind="stable")
-    groups[np.arange(len(trees)) + (_starts(room) - _starts(counts))[owner[order]]] = trees[order]
-    return groups.reshape(-1, _GROUP, 4)
 
 
 @kernel
@@ -211,13 +196,17 @@ def _name_leaves(sizes: np.ndarray, children: np.ndarray, splits: np.ndarray) ->
 
 @kernel
 def _score_blocks(
-    x: np.ndarray, numbers: Any, categories: Any, trees: Any, lanes: np.ndarray, margin: np.ndarray
+    x: np.ndarray, numbers: Any, categories: Any, trees: Any, lanes: np.ndarray, sums: np.ndarray, margin: np.ndarray
 ) -> None:
     for start in range(0, x.shape[1], BLOCK):
         rows = min(BLOCK, x.shape[1] - start)
         _code_numbers(x, start, rows, lanes, *numbers)
         _code_categories(x, start, rows, lanes[len(numbers[2]) :], *categories)
-        _sweep(lanes, start, rows, margin, *trees)
+        sums[:] = 0
+        _sweep(lanes, rows, sums, *trees)
+        for output in range(len(margin)):
+            for i in range(rows):
+                margin[output, start + i] += sums[output * BLOCK + i]
 
 
 @inlined
@@ -263,26 +252,26 @@ def _code_categories(
 @inlined
 def _sweep(
     lanes: np.ndarray,
-    start: int,
     rows: int,
-    margin: np.ndarray,
-    groups: np.ndarray,
+    sums: np.ndarray,
+    trees: np.ndarray,
     lane_starts: np.ndarray,
     tests: np.ndarray,
     leaves: np.ndarray,
 ) -> None:
-    reached, root = np.empty((_GROUP, BLOCK), np.uint8), np.zeros(1, np.uint8)
-    for g in range(len(groups)):
-        for tree in range(_GROUP):
-            leaf, first = spread(root, 0, BLOCK), groups[g, tree, 1]
-            for s in range(first, first + groups[g, tree, 0]):
-                mask, cut = spread(tests, 4 * s, BLOCK), spread(tests, 4 * s + 1, BLOCK)
-                old, new = spread(tests, 4 * s + 2, BLOCK), spread(tests, 4 * s + 3, BLOCK)
-                leaf = move(leaf, load(lanes, lane_starts[np.uint64(s)], BLOCK), mask, cut, old, new)
-            store(reached, tree * BLOCK, leaf)
+    """A test is four bytes: mask, cut, the old leaf and the new one."""
+    reached, root, first = np.empty(BLOCK, np.uint8), np.zeros(1, np.uint8), 0
+    for tree in range(len(trees)):
+        leaf, size = spread(root, 0, BLOCK), trees[tree, 0]
+        for s in range(first, first + size):
+            mask, cut = spread(tests, 4 * s, BLOCK), spread(tests, 4 * s + 1, BLOCK)
+            old, new = spread(tests, 4 * s + 2, BLOCK), spread(tests, 4 * s + 3, BLOCK)
+            leaf = move(leaf, load(lanes, lane_starts[np.uint64(s)], BLOCK), mask, cut, old, new)
+        store(reached, 0, leaf)
         for k in range(len(leaves)):
-            a, b = leaves[k, groups[g, 0, 2] :], leaves[k, groups[g, 1, 2] :]
-            c, d = leaves[k, groups[g, 2, 2] :], leaves[k, groups[g, 3, 2] :]
-            out = margin[groups[g, 0, 3] + k, start:]
-            for i in range(rows):
-                out[i] += (a[reached[0, i]] + b[reached[1, i]]) + (c[reached[2, i]] + d[reached[3, i]])
+            values, at = k * leaves.shape[1] + first + tree, (trees[tree, 1] + k) * BLOCK
+            for i in range(0, rows, PICKS):
+                store(
+                    sums, at + i, add_picked(leaves, values, size, load(reached, i, PICKS), load(sums, at + i, PICKS))
+                )
+        first += size

@@ -8,13 +8,18 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from llvmlite import binding, ir
-from numba import types
-from numba.core.cgutils import get_or_insert_function
+from llvmlite import ir
+from numba import config, types
+from numba.core import cgutils
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, models, register_model
 
-LANES = 32 if binding.get_host_cpu_features().get("avx512f") else 16
+_AVX512 = "+avx512f" in (get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES)
+LANES = 32 if _AVX512 else 16
 """As many float32 values as two registers hold."""
+PICKS, PAGE = 16, 32
+_WORD = ir.IntType(32)
+_PLACES, _PICKED = ir.VectorType(_WORD, PICKS), ir.VectorType(ir.FloatType(), PICKS)
 
 
 class Vector(types.Type):
@@ -49,13 +54,13 @@ def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
 
 
 def _repeat(builder: Any, value: Any, count: int) -> Any:
-    one = builder.insert_element(ir.VectorType(value.type, count)(None), value, ir.IntType(32)(0))
-    return builder.shuffle_vector(one, one, ir.VectorType(ir.IntType(32), count)(None))
+    one = builder.insert_element(ir.VectorType(value.type, count)(None), value, _WORD(0))
+    return builder.shuffle_vector(one, one, ir.VectorType(_WORD, count)(None))
 
 
 def _call(builder: Any, name: str, result: Any, arguments: Any, **flags: Any) -> Any:
     declared = ir.FunctionType(result, [argument.type for argument in arguments])
-    return builder.call(get_or_insert_function(builder.module, declared, name), arguments, **flags)
+    return builder.call(cgutils.get_or_insert_function(builder.module, declared, name), arguments, **flags)
 
 
 def _operation(result: Any, arguments: tuple[Any, ...], emit: Callable[..., Any]) -> Any:
@@ -129,10 +134,48 @@ def count_at_most(_: Any, a: Any, b: Any) -> Any:
 
 @intrinsic
 def move(_: Any, now: Any, lane: Any, mask: Any, cut: Any, old: Any, new: Any) -> Any:
-    """For bytes: `new` where `now == old` and `lane & mask > cut`, and elsewhere `now`."""
+    """For bytes: `new` where `now == old` and `lane & mask >= cut`, and elsewhere `now`."""
 
     def emit(builder: Any, now: Any, lane: Any, mask: Any, cut: Any, old: Any, new: Any) -> Any:
-        here, right = builder.icmp_unsigned("==", now, old), builder.icmp_unsigned(">", builder.and_(lane, mask), cut)
-        return builder.select(builder.and_(here, right), new, now)
+        # One comparison is quicker than two: the shortfall and the difference are both 0 just where a row moves.
+        shortfall = _call(builder, f"llvm.usub.sat.v{now.type.count}i8", now.type, [cut, builder.and_(lane, mask)])
+        moves = builder.icmp_unsigned("==", builder.or_(shortfall, builder.xor(now, old)), now.type(None))
+        return builder.select(moves, new, now)
 
     return _operation(now, (now, lane, mask, cut, old, new), emit)
+
+
+@intrinsic
+def add_picked(_: Any, table: Any, first: Any, last: Any, places: Any, sums: Any) -> Any:
+    """`sums + table[first + places]`, for `PICKS` places from 0 to `last`. The table must run on for a `PAGE` more."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        start, places = _address(context, builder, signature, arguments), builder.zext(arguments[3], _PLACES)
+        picked = _permute(builder, start, arguments[2], places) if _AVX512 else _gather(builder, start, places)
+        return builder.fadd(arguments[4], builder.fpext(picked, arguments[4].type))
+
+    return sums(table, first, types.int64, places, sums), emit
+
+
+def _gather(builder: Any, start: Any, places: Any) -> Any:
+    picked = _PICKED(None)
+    for lane in map(_WORD, range(PICKS)):
+        value = builder.load(builder.gep(start, [builder.extract_element(places, lane)]))
+        picked = builder.insert_element(picked, value, lane)
+    return picked
+
+
+def _permute(builder: Any, start: Any, last: Any, places: Any) -> Any:
+    """AVX-512 picks from a page in two registers with one instruction. Each page overrides those before it."""
+
+    def from_page(offset: Any) -> Any:
+        page = builder.bitcast(builder.gep(start, [offset]), _PICKED.as_pointer())
+        low, high = (builder.load(builder.gep(page, [_WORD(half)]), align=1) for half in range(2))
+        return _call(builder, "llvm.x86.avx512.vpermi2var.ps.512", _PICKED, [low, places, high])
+
+    picked = cgutils.alloca_once_value(builder, from_page(_WORD(0)))
+    end = builder.add(builder.trunc(last, _WORD), _WORD(1))
+    with cgutils.for_range_slice(builder, _WORD(PAGE), end, _WORD(PAGE), _WORD) as (offset, _):
+        later = builder.icmp_signed(">=", places, _repeat(builder, offset, PICKS))
+        builder.store(builder.select(later, from_page(offset), builder.load(picked)), picked)
+    return builder.load(picked)
