@@ -1,4 +1,4 @@
-"""What a model file remembers of its training data: small histograms, and a fingerprint of some rows."""
+"""What a model file remembers of its training data: small histograms, made-up rows and a fingerprint of real ones."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -13,7 +13,8 @@ from tabpilot.metrics.classification import log_losses
 from tabpilot.tasks.base import Task
 
 MOST_ROWS, MOST_BINS, MOST_CLASSES, MOST_HASHES = 100_000, 20, 30, 2048
-KEEPS = "histograms of the columns and predictions, and 32-bit hashes of up to 2,048 rows"
+MOST_TYPICAL = 32
+KEEPS = "histograms and quantiles of the columns and predictions, and 32-bit hashes of up to 2,048 rows"
 
 
 @dataclass(frozen=True)
@@ -120,11 +121,15 @@ def row_losses(y: np.ndarray, p: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class Sketches(Stored):
-    """One of `columns` for each column of the schema, and one of `outcomes` for each head."""
+    """One of `columns` for each column of the schema, and one of `outcomes` for each head.
+
+    `typical` is a block of made-up rows, which explanations compare a row with.
+    """
 
     columns: tuple[Sketch, ...]
     outcomes: tuple[Outcomes, ...]
     fingerprint: Fingerprint
+    typical: np.ndarray
 
     @classmethod
     def of(cls, schema: Schema, block: np.ndarray, features: Sequence[str], outcomes: Sequence[Outcomes] = ()) -> Self:
@@ -132,7 +137,24 @@ class Sketches(Stored):
         rows, slot = some_rows(len(block)), {name: i for i, name in enumerate(features)}
         sample = np.array([block[:, slot[name]][rows] for name in schema.features], np.float32).reshape(-1, len(rows)).T
         columns = [Sketch.of(c.name, values, c.kind == "category") for c, values in column_values(schema, sample)]
-        return cls(tuple(columns), tuple(outcomes), Fingerprint.of(sample, len(block)))
+        return cls(tuple(columns), tuple(outcomes), Fingerprint.of(sample, len(block)), typical_rows(sample))
+
+
+def typical_rows(block: np.ndarray) -> np.ndarray:
+    """Each feature's evenly spaced quantiles, dealt out so that features rise and fall together as in the block.
+
+    The order comes from random mixtures of all the rows' ranks (a Gaussian copula), so it follows no one row.
+    """
+    block = block[some_rows(len(block), 2000)]
+    count = int(np.clip(len(block) // 5, 1, MOST_TYPICAL))
+    mixtures = np.random.default_rng(0).normal(size=(count, len(block)))
+    middles = (2 * np.arange(count) + 1) * len(block) // (2 * count)
+    typical = np.empty((count, block.shape[1]), np.float32)
+    for values, made in zip(block.T, typical.T, strict=True):
+        ordered = np.sort(values)
+        ranks = np.searchsorted(ordered, values) + np.searchsorted(ordered, values, "right") - len(values)
+        made[np.argsort(mixtures @ ranks, kind="stable")] = ordered[middles]
+    return typical
 
 
 def some_rows(count: int, most: int = MOST_ROWS) -> np.ndarray:
