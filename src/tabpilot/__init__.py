@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from tabpilot.estimators import AutoClassifier, AutoRegressor
     from tabpilot.experiment.recipe_checks import check_recipes
     from tabpilot.experiment.results import Experiment, open_experiment
+    from tabpilot.explaining.contributions import explain, reasons
+    from tabpilot.explaining.what_if import what_if
     from tabpilot.findings import Finding, TabpilotWarning
     from tabpilot.recipes.declare import recipe
     from tabpilot.report.profile import profile
@@ -50,18 +52,21 @@ __all__ = [
     "evaluate",
     "evaluate_clusters",
     "evaluate_predictions",
+    "explain",
     "information_criteria",
     "load",
     "monitor",
     "open_experiment",
     "profile",
     "read",
+    "reasons",
     "recipe",
     "refit",
     "resample",
     "resume",
     "split",
     "train",
+    "what_if",
     "wrangle",
 ]
 
@@ -82,6 +87,8 @@ _HOMES = {
     "errors": ["TabpilotError"],
     "experiment.recipe_checks": ["check_recipes"],
     "experiment.results": ["Experiment", "open_experiment"],
+    "explaining.contributions": ["explain", "reasons"],
+    "explaining.what_if": ["what_if"],
     "findings": ["Finding", "TabpilotWarning"],
     "recipes.declare": ["recipe"],
     "report.profile": ["profile"],
