@@ -8,8 +8,10 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
+from tabpilot.data.names import match_columns
 from tabpilot.data.schema import Column, Encoded
 from tabpilot.data.sources import load_table
+from tabpilot.data.text import is_blank
 from tabpilot.errors import TabpilotError, unknown
 from tabpilot.scoring.model import Head, Model
 from tabpilot.scoring.sketches import some_rows
@@ -59,7 +61,7 @@ class Subject:
 
     @cached_property
     def outputs(self) -> list[Output]:
-        return [output for head in self.model.heads for output in self._outputs_of(head)]
+        return [output for head in self.model.heads for output in self._describe(head)]
 
     @cached_property
     def starts(self) -> np.ndarray:
@@ -79,13 +81,27 @@ class Subject:
             raise unknown("column of the model named", column, self.model.columns)
         return self.model.columns.index(column)
 
-    def read(self, rows: Any, most: int, role: str = "table") -> Encoded:
-        """At most `most` of the rows, which must not be none."""
+    def outputs_of(self, head: int) -> slice:
+        start = sum(one.task.width for one in self.model.heads[:head])
+        return slice(start, start + self.model.heads[head].task.width)
+
+    def heads_of(self, outputs: list[int]) -> list[int]:
+        owners = [k for k, head in enumerate(self.model.heads) for _ in range(head.task.width)]
+        return sorted({owners[k] for k in outputs})
+
+    def is_labelled(self, table: pl.DataFrame) -> bool:
+        """Whether the table has a column for each target, with something in it."""
+        targets = list(dict.fromkeys(output.target for output in self.outputs))
+        table = match_columns(table, targets)
+        return all(name in table and not is_blank(table[name]).all() for name in targets)
+
+    def read(self, rows: Any, most: int | None = None, role: str = "table") -> Encoded:
+        """The rows, of which there must be some, or a sample of `most`."""
         table = load_table(rows)
         if table.is_empty():
             raise TabpilotError(f"The {role} has no rows.")
         encoded = self.model.schema.encode(table)
-        return take(encoded, some_rows(len(table), most))
+        return encoded if most is None else take(encoded, some_rows(len(table), most))
 
     def score(self, block: np.ndarray, table: pl.DataFrame | None) -> np.ndarray:
         """An array of (rows, outputs)."""
@@ -96,7 +112,7 @@ class Subject:
         step = max(1, _CELLS // (max(rows_each, 1) * (self.starts[-1] + len(self.outputs))))
         return (np.arange(start, min(start + step, units)) for start in range(0, units, step))
 
-    def _outputs_of(self, head: Head) -> list[Output]:
+    def _describe(self, head: Head) -> list[Output]:
         task, tags = head.task, self.model.tags
         if tags:
             return [Output(task.target, tags.target, task.target.removeprefix(f"{tags.target}."))]

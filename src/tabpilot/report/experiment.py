@@ -1,4 +1,4 @@
-"""The last part of a run: scoring the test table, timing the model and writing the report."""
+"""The last part of a run: scoring the test table, timing and explaining the model, and writing the report."""
 
 import timeit
 import warnings
@@ -10,13 +10,16 @@ import polars as pl
 from tabpilot.analysis.drift import measure_drift
 from tabpilot.analysis.evaluate import evaluate
 from tabpilot.analysis.evaluation import Evaluation, evaluate_together
-from tabpilot.analysis.importance import column_importance
 from tabpilot.analysis.predictors import head_rows
+from tabpilot.analysis.scored import Scored
 from tabpilot.errors import TabpilotError
 from tabpilot.experiment.dataset import Dataset
 from tabpilot.experiment.folder import write_record
 from tabpilot.experiment.results import Experiment
 from tabpilot.experiment.study import Study
+from tabpilot.explaining.fairness import Fairness, measure_fairness
+from tabpilot.explaining.overview import MOST_ROWS, explain_within
+from tabpilot.explaining.subject import Subject
 from tabpilot.findings import Finding
 from tabpilot.report.pages import write_page
 from tabpilot.scoring.model import MODEL_FILE, Model
@@ -38,17 +41,22 @@ def finish_experiment(
         record["test_metrics"] = tested and tested.metrics
         record["findings"] += [asdict(finding) for finding in findings]
 
-    sample = data.parsed[np.random.default_rng(0).permutation(some_rows(data.training, 1000))]
-    seconds = min(0.05 + 0.005 * (study.settings.time_limit or 10), 1)
-    importance = column_importance(model, model.schema.encode(sample), seconds)
-    row = sample.row(0, named=True)
+    sample = data.parsed[some_rows(data.training, MOST_ROWS)]
+    explained = explain_within(Subject(model), model.schema.encode(sample), study.settings.time_limit)
+    importance, scored = explained.importance.columns, _audited(model, study, audited)
+    if fairness := _fairness(model, study, scored):
+        record["findings"] += [asdict(finding) for finding in fairness.findings]
+        record["fairness"] = fairness.to_dict()
+    row = sample.row(len(sample) // 2, named=True)
     with warnings.catch_warnings(action="ignore"):
         record["row_microseconds"] = 1e6 * min(timeit.repeat(lambda: model.predict_row(row), number=1, repeat=10))
     record["importance"] = importance.to_dicts()
     record["model_bytes"] = (experiment.folder / MODEL_FILE).stat().st_size
     write_record(experiment.folder, record)
 
-    audit = _audit(model, study, audited, importance["column"].head(_SLICED_COLUMNS).to_list())
+    sliced = importance["column"].head(_SLICED_COLUMNS).to_list()
+    inputs = data.parsed[sliced][study.scheme.audit] if sliced else None
+    audit = evaluate_together(", ".join(study.settings.target), scored, inputs)
     write_page(
         experiment.report,
         "experiment.html",
@@ -58,7 +66,8 @@ def finish_experiment(
         audit=_light(audit),
         places=data.positions[study.scheme.audit],
         tested=tested and _light(tested),
-        importance=importance,
+        explained=explained,
+        fairness=fairness,
         columns=_columns(model, data),
     )
 
@@ -75,18 +84,24 @@ def _test(model: Model, data: Dataset, test: pl.DataFrame) -> tuple[Evaluation |
     return tested, [replace(finding, message=f"Test table: {finding.message}") for finding in findings]
 
 
-def _audit(model: Model, study: Study, audited: list[np.ndarray], sliced: list[str]) -> Evaluation:
+def _audited(model: Model, study: Study, audited: list[np.ndarray]) -> list[Scored]:
     data, rows, clock = study.data, study.scheme.audit, study.settings.time_column
     shared = {
         "w": data.weight[rows],
         "groups": None if study.scheme.groups is None else study.scheme.groups[rows],
         "times": data.parsed[clock][rows] if clock and clock in data.parsed else None,
     }
-    scored = [
+    return [
         replace(head_rows(model, head, target.y[rows], p), guess=head.guess, **shared)
         for head, target, p in zip(model.heads, data.targets, audited, strict=True)
     ]
-    return evaluate_together(", ".join(study.settings.target), scored, data.parsed[sliced][rows] if sliced else None)
+
+
+def _fairness(model: Model, study: Study, scored: list[Scored]) -> Fairness | None:
+    data, rows = study.data, study.scheme.audit
+    if data.protected is None:
+        return None
+    return measure_fairness(Subject(model), scored, data.protected[rows], model.schema.encode(data.parsed[rows]))
 
 
 def _light(evaluation: Evaluation) -> Evaluation:
