@@ -24,6 +24,10 @@ if TYPE_CHECKING:
     from tabpilot.experiment.recipe_checks import check_recipes
     from tabpilot.experiment.results import Experiment, open_experiment
     from tabpilot.explaining.contributions import explain, reasons
+    from tabpilot.explaining.dependence import dependence
+    from tabpilot.explaining.fairness import fairness
+    from tabpilot.explaining.importance import importance
+    from tabpilot.explaining.surrogate import surrogate
     from tabpilot.explaining.what_if import what_if
     from tabpilot.findings import Finding, TabpilotWarning
     from tabpilot.recipes.declare import recipe
@@ -47,12 +51,15 @@ __all__ = [
     "check_recipes",
     "compare",
     "compare_estimators",
+    "dependence",
     "diagnose",
     "drift",
     "evaluate",
     "evaluate_clusters",
     "evaluate_predictions",
     "explain",
+    "fairness",
+    "importance",
     "information_criteria",
     "load",
     "monitor",
@@ -65,6 +72,7 @@ __all__ = [
     "resample",
     "resume",
     "split",
+    "surrogate",
     "train",
     "what_if",
     "wrangle",
@@ -88,6 +96,10 @@ _HOMES = {
     "experiment.recipe_checks": ["check_recipes"],
     "experiment.results": ["Experiment", "open_experiment"],
     "explaining.contributions": ["explain", "reasons"],
+    "explaining.dependence": ["dependence"],
+    "explaining.fairness": ["fairness"],
+    "explaining.importance": ["importance"],
+    "explaining.surrogate": ["surrogate"],
     "explaining.what_if": ["what_if"],
     "findings": ["Finding", "TabpilotWarning"],
     "recipes.declare": ["recipe"],

@@ -77,6 +77,7 @@ class Settings(BaseModel):
 
     drop_columns: Names = _setting((), "Columns to leave out.")
     keep_columns: Names = _setting((), "Columns to use even if they look like identifiers or leaks.")
+    protected_columns: Names = _setting((), "Columns to keep out of the model, and to report on for fairness.")
     column_kinds: dict[str, Kind] = _setting({}, "Kinds by column: number, category, date, text or identifier.")
 
     positive_class: Any = _setting(None, "By default 1, True or 'yes' where there is one, otherwise the rarer class.")
@@ -120,6 +121,7 @@ class Settings(BaseModel):
         twice = {name for name in roles if roles.count(name) > 1}
         twice |= {*self.target} & {self.group_column or "", self.time_column or "", *self.drop_columns}
         twice |= {*self.drop_columns} & {*self.keep_columns, *self.monotonic}
+        twice |= {*self.protected_columns} & {*self.target, *self.keep_columns, *self.monotonic, self.time_column or ""}
         if twice:
             raise ValueError(f"The settings give {listed(sorted(twice))} two roles that conflict. Keep one.")
         return self
@@ -127,7 +129,8 @@ class Settings(BaseModel):
     @property
     def role_columns(self) -> list[str]:
         """The columns that steer training and so are not inputs of the model."""
-        return [*self.target, *filter(None, [self.weight_column, self.group_column, self.fold_column])]
+        roles = filter(None, [self.weight_column, self.group_column, self.fold_column])
+        return [*self.target, *roles, *self.protected_columns]
 
 
 def make_settings(config: str | Path | None = None, **given: Any) -> Settings:

@@ -96,6 +96,7 @@ def test_the_experiments_report_is_in_a_reviewers_order_and_needs_no_network(loa
         "Features",
         "Models",
         "Results on the audit rows",
+        "Explanations",
         "Findings",
         "To reproduce this run",
     ]

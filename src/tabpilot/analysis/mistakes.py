@@ -59,7 +59,7 @@ def worst_slices(scored: Scored, inputs: pl.DataFrame) -> pl.DataFrame:
     found = [
         (series.name, *compared)
         for series in inputs[scored.positions]
-        for compared in _against_the_rest(*_slices(series), losses, scored.w)
+        for compared in _against_the_rest(*slices_of(series), losses, scored.w)
     ]
     table = pl.DataFrame(found, schema=_SLICES, orient="row")
     table = table.with_columns(p_value=holm(table["p_value"].to_numpy()))
@@ -78,7 +78,7 @@ def slices_verdict(slices: pl.DataFrame, rows: int) -> str:
     return f"The worst slice is where {column!r} is {value}, with {ratio:.1f} times the error of other rows. {advice}"
 
 
-def _slices(series: pl.Series) -> tuple[np.ndarray, list[str]]:
+def slices_of(series: pl.Series) -> tuple[np.ndarray, list[str]]:
     """Each row's slice, and the slices' names: fifths of a number or date, or the commonest levels."""
     series = natural_type(series)
     if (series.dtype.is_numeric() or series.dtype in (pl.Date, pl.Datetime)) and series.n_unique() > 10:

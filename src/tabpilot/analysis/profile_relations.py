@@ -37,6 +37,12 @@ def related_columns(coded: list[tuple[str, str, np.ndarray]]) -> list[Relation]:
     return sorted(strong, key=lambda relation: -abs(relation.strength))[:_MOST_PAIRS]
 
 
+def association(kind: str, values: np.ndarray, groups: np.ndarray) -> float:
+    """Cramér's V between a column and some groups of its rows."""
+    ranks = pl.Series(values, nan_to_null=True).rank().to_numpy()
+    return _cramers_v(_groups(kind, values, ranks), np.unique(groups, return_inverse=True)[1])
+
+
 def _correlations(ranks: np.ndarray) -> np.ndarray:
     """Each pair's, over the rows where both have a value. Zero where those are too few to say."""
     present, values = np.isfinite(ranks).astype(float), np.nan_to_num(ranks)

@@ -92,7 +92,8 @@ def build_model(data: Dataset, journal: Journal, verdicts: Sequence[Verdict], se
     roles = {role: name for role in ("weight", "group", "time") if (name := getattr(settings, f"{role}_column"))}
     costs = {str(error): cost for error, cost in (settings.costs or {}).items()}
     sketches = Sketches.of(schema, data.block[: data.training], data.schema.features, [v.outcomes for v in verdicts])
-    about = _about(model, verdicts) | {"inputs": [column.name for column in data.schema.columns]}
+    about = _about(model, verdicts)
+    about |= {"inputs": [column.name for column in data.schema.columns], "protected": settings.protected_columns}
     return replace(model, about=about, roles=roles, costs=costs, sketches=sketches)
 
 

@@ -62,6 +62,7 @@ class Dataset:
     times: np.ndarray | None = None
     tags: Tags | None = None
     label_types: dict[str, str] = field(default_factory=dict)
+    protected: pl.DataFrame | None = None
 
 
 def find_tags(table: pl.DataFrame, settings: Settings) -> Tags | None:
@@ -97,9 +98,8 @@ def build_dataset(
     findings += noticed
     parts = [training]
     if validation is not None:
-        checks.check_companion(
-            "validation", validation, [*(column.name for column in schema.columns), *settings.target]
-        )
+        needed = [*(column.name for column in schema.columns), *settings.target, *settings.protected_columns]
+        checks.check_companion("validation", validation, needed)
         labels = _labels(validation, settings, tags)
         parts.append(_label("validation", validation, labels, training.targets, settings, findings))
 
@@ -121,7 +121,13 @@ def build_dataset(
         training.times,
         tags,
         {} if tags else label_types(training.table, [target.task for target in targets]),
+        _as_texts(parts, settings.protected_columns),
     )
+
+
+def _as_texts(parts: list[Labelled], columns: tuple[str, ...]) -> pl.DataFrame | None:
+    texts = {name: pl.concat([as_text(part.table[name]) for part in parts]) for name in columns}
+    return pl.DataFrame(texts) if texts else None
 
 
 def _labels(table: pl.DataFrame, settings: Settings, tags: Tags | None) -> pl.DataFrame:

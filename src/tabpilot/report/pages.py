@@ -10,7 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from tabpilot.files import replacing
 from tabpilot.metrics.panel import meaning
-from tabpilot.report import charts
+from tabpilot.report import charts, explaining
 from tabpilot.report.numbers import cell, metric_value, number
 
 
@@ -18,7 +18,7 @@ from tabpilot.report.numbers import cell, metric_value, number
 def _environment() -> Environment:
     environment = Environment(loader=PackageLoader("tabpilot.report"), autoescape=True, undefined=StrictUndefined)
     environment.filters.update(number=number, cell=cell, metric_value=metric_value, meaning=meaning)
-    environment.globals["charts"] = charts
+    environment.globals.update(charts=charts, explaining_charts=explaining)
     return environment
 
 
