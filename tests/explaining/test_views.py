@@ -4,6 +4,7 @@ import io
 import json
 import re
 from html import unescape
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -151,3 +152,10 @@ def test_each_view_gives_text_json_and_a_page(explain, tmp_path, flags):
 def test_the_command_names_mistakes(explain, flags, message):
     status, _, errors = explain(*flags.split())
     assert status == 2 and re.search(message, errors)
+
+
+def test_the_guides_example_runs(tmp_path, monkeypatch):
+    guide = (Path(__file__).parents[2] / "docs" / "explaining.md").read_text(encoding="utf-8")
+    monkeypatch.chdir(tmp_path)
+    exec(re.search(r"```python\n(.*?)```", guide, re.DOTALL)[1], names := {})
+    assert "age" not in names["model"].columns

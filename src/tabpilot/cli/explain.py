@@ -107,7 +107,7 @@ def _analyse(view: str, model: "tp.Model", rows: "pl.DataFrame", named: Any, **o
     from tabpilot.explaining.overview import MOST_ROWS, overview
     from tabpilot.explaining.subject import Subject
 
-    subject = Subject(model)
+    subject = Subject.of(model)
     result = overview(subject, subject.read(rows, MOST_ROWS), _OVERVIEW_WORK, **options)
     return (
         result,

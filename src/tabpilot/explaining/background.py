@@ -24,8 +24,7 @@ def background_rows(subject: Subject, given: Any = None) -> Encoded:
     block, parsed = model.sketches.typical.copy(), []
     for column, start, end in zip(subject.columns, subject.starts, subject.starts[1:], strict=False):
         parsed.append(decode(column, block[:, start:end]))
-        # A date's parts must be missing together, and a step that reads words finds none, so the length is 0 too.
-        if column.kind == "date" or (column.kind == "text" and column.name in model.graph.table_needs):
+        if column.kind in ("date", "text"):  # A date's parts are missing together, and blank text has no length.
             block[:, start:end] = np.column_stack(column.encode(parsed[-1]))
     return Encoded(block, pl.DataFrame(parsed), [])
 

@@ -66,7 +66,7 @@ def importance(
 
     findings: list[Finding] = []
     given = given.take(some_rows(len(given.table), MOST_ROWS))
-    scored, heads = score_rows(subject.model, given, findings), subject.heads_of(subject.choose(output))
+    scored, heads = score_rows(subject.model, given, findings), np.unique(subject.heads[subject.choose(output)])
     task, own = subject.model.heads[heads[0]].task, subject.model.heads[heads[0]].score.metric
     measure = find_metric(metric or (own if own in METRICS else task.default_metric), task.name)
     labels = subject.model.labels(given.table)
@@ -80,7 +80,7 @@ def importance(
 
 def movement(subject: Subject, rows: Encoded, outputs: list[int], repeats: int = 1) -> Importance:
     """Importance without labels. Targets of different sizes are put on one scale."""
-    scales = np.array([getattr(h.task, "scale", 1) for h in subject.model.heads for _ in range(h.task.width)])
+    scales = np.array([getattr(head.task, "scale", 1) for head in subject.model.heads])[subject.heads]
     before = subject.score(rows.block, rows.table)
     moved = np.array([(abs(p - before) / scales)[..., outputs].mean() for p in _shuffled(subject, rows, repeats)])
     table = _ranked(subject, importance=moved / (moved.max(initial=0) or 1))
@@ -114,7 +114,7 @@ def _losses(subject: Subject, rows: Encoded, judged: dict[int, Scored], metric: 
         """The mean over the heads for which it is defined, for the rows as they are and for each resample."""
         found = []
         for k, one in judged.items():
-            y, p = np.tile(one.y, len(outputs)), np.vstack(outputs[:, one.positions, subject.outputs_of(k)])
+            y, p = np.tile(one.y, len(outputs)), np.vstack(outputs[:, one.positions][..., subject.heads == k])
             found.append([metric.error(metric(y, p, np.tile(w, len(outputs)), one.threshold)) for w in weights[k]])
         return np.ma.masked_invalid(found).mean(axis=0)
 

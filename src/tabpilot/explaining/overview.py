@@ -37,7 +37,7 @@ class Example(Reportable):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Overview(Reportable):
-    """A part is None, or empty, if the work did not stretch to it. None shows a real row's values."""
+    """A part is None, or empty, if the work did not stretch to it. None shows a real row."""
 
     importance: Importance
     dependence: Dependence | None
@@ -61,7 +61,7 @@ def explain_within(subject: Subject, rows: Encoded, time_limit: float | None) ->
     """
     graph = subject.model.graph
     if time_limit is None:
-        row_seconds = 2e-6 + 4e-12 * array_bytes(graph) + 1e-8 * subject.starts[-1]
+        row_seconds = 3e-6 + 6e-12 * array_bytes(graph) + 1e-8 * subject.starts[-1]
         return overview(subject, rows, _SECONDS / (row_seconds + 1e-4 * (graph.reads_table or holds_code(graph))))
     probe = take(rows, np.arange(min(len(rows.block), 32 if graph.reads_table else 256)))
     seconds = min(timeit.repeat(lambda: subject.score(probe.block, probe.table), number=1, repeat=2))
@@ -87,13 +87,14 @@ def overview(subject: Subject, rows: Encoded, work: float, output: Any = None) -
     names = variable(subject, ranking)[: int(0.25 * work / (_POINTS * len(typical.block)))]
     curves = measure_dependence(subject, typical, typical, names, outputs, _POINTS) if names else None
 
-    ranked = subject.score(typical.block, typical.table)[:, outputs].max(axis=1).argsort(kind="stable")
-    ends = take(typical, ranked[[-1, 0]])
-    if (samples := min(SAMPLES, int(work / 10))) < columns * len(typical.block):
-        return Overview(ranking, curves, tree, [], None, rows.findings)
-    examples = _examples(subject, ends, typical, outputs, samples)
-    changed = _changed(subject, ends, examples[0].contributions["column"][0], output)
-    return Overview(ranking, curves, tree, examples, changed, rows.findings)
+    examples, changed = [], None
+    if (samples := min(SAMPLES, int(work / 10))) >= columns * len(typical.block):
+        ranked = subject.score(typical.block, typical.table)[:, outputs].max(axis=1).argsort(kind="stable")
+        ends = take(typical, ranked[[-1, 0]])
+        examples = _examples(subject, ends, typical, outputs, samples)
+        if all(example.reasons for example in examples):
+            changed = _changed(subject, ends, examples[0].contributions["column"][0], output)
+    return Overview(ranking, curves, tree, examples if changed else [], changed, rows.findings)
 
 
 def _examples(subject: Subject, rows: Encoded, typical: Encoded, outputs: list[int], samples: int) -> list[Example]:

@@ -8,7 +8,6 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from tabpilot.data.names import match_columns
 from tabpilot.data.schema import Column, Encoded
 from tabpilot.data.sources import load_table
 from tabpilot.data.text import is_blank
@@ -53,6 +52,11 @@ class Subject:
             from tabpilot.analysis.predictors import open_model
 
             model = open_model(model, trust)
+        if not model.graph.outputs:
+            raise TabpilotError(
+                "A forecast comes from each series' history, and not from one row's columns, so it cannot be explained "
+                "this way. To see what a known column does, call forecast with other values of it."
+            )
         return cls(model)
 
     @property
@@ -61,7 +65,12 @@ class Subject:
 
     @cached_property
     def outputs(self) -> list[Output]:
-        return [output for head in self.model.heads for output in self._describe(head)]
+        return [output for head in self.model.heads for output in self._outputs_of(head)]
+
+    @cached_property
+    def heads(self) -> np.ndarray:
+        """The place of each output's head."""
+        return np.array([k for k, head in enumerate(self.model.heads) for _ in self._outputs_of(head)])
 
     @cached_property
     def starts(self) -> np.ndarray:
@@ -81,19 +90,12 @@ class Subject:
             raise unknown("column of the model named", column, self.model.columns)
         return self.model.columns.index(column)
 
-    def outputs_of(self, head: int) -> slice:
-        start = sum(one.task.width for one in self.model.heads[:head])
-        return slice(start, start + self.model.heads[head].task.width)
-
-    def heads_of(self, outputs: list[int]) -> list[int]:
-        owners = [k for k, head in enumerate(self.model.heads) for _ in range(head.task.width)]
-        return sorted({owners[k] for k in outputs})
-
     def is_labelled(self, table: pl.DataFrame) -> bool:
         """Whether the table has a column for each target, with something in it."""
-        targets = list(dict.fromkeys(output.target for output in self.outputs))
-        table = match_columns(table, targets)
-        return all(name in table and not is_blank(table[name]).all() for name in targets)
+        try:
+            return not any(is_blank(labels).all() for labels in self.model.labels(table))
+        except TabpilotError:
+            return False
 
     def read(self, rows: Any, most: int | None = None, role: str = "table") -> Encoded:
         """The rows, of which there must be some, or a sample of `most`."""
@@ -112,7 +114,7 @@ class Subject:
         step = max(1, _CELLS // (max(rows_each, 1) * (self.starts[-1] + len(self.outputs))))
         return (np.arange(start, min(start + step, units)) for start in range(0, units, step))
 
-    def _describe(self, head: Head) -> list[Output]:
+    def _outputs_of(self, head: Head) -> list[Output]:
         task, tags = head.task, self.model.tags
         if tags:
             return [Output(task.target, tags.target, task.target.removeprefix(f"{tags.target}."))]

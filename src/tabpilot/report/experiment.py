@@ -27,7 +27,7 @@ from tabpilot.scoring.sketches import Sketches, some_rows
 
 _EFFORT = (30, 8_000)
 """A light bootstrap, since the report is written inside the time limit."""
-_SLICED_COLUMNS = 10
+_SLICED_COLUMNS, _FAIRNESS_ROWS, _FAIRNESS_TARGETS = 10, 100_000, 12
 
 
 def finish_experiment(
@@ -98,9 +98,11 @@ def _audited(model: Model, study: Study, audited: list[np.ndarray]) -> list[Scor
 
 
 def _fairness(model: Model, study: Study, scored: list[Scored]) -> Fairness | None:
-    data, rows = study.data, study.scheme.audit
+    data, some = study.data, some_rows(len(study.scheme.audit), _FAIRNESS_ROWS)
     if data.protected is None:
         return None
+    rows = study.scheme.audit[some]
+    scored = [replace(one.take(some), positions=np.arange(len(some))) for one in scored[:_FAIRNESS_TARGETS]]
     return measure_fairness(Subject(model), scored, data.protected[rows], model.schema.encode(data.parsed[rows]))
 
 

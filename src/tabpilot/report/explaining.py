@@ -47,7 +47,8 @@ def contribution_chart(table: pl.DataFrame, title: str) -> Chart:
 
 def dependence_charts(dependence: "Dependence") -> list[Chart]:
     """The mean curves. With one output, some single rows' curves lie behind. A missing number is in the table only."""
-    found, outputs = [], dependence.outputs
+    found, curves = [], dependence.curves.values()
+    outputs = sorted(dependence.outputs, key=lambda one: -sum(curve[one.name].to_numpy().std() for curve in curves))[:8]
     for name, curve in dependence.curves.items():
         levels, each = curve[name].dtype == pl.String, dependence.individual[name].head(30 * len(curve))
         points, each = (t.fill_null("(missing)") if levels else t.drop_nulls(name) for t in (curve, each))
@@ -58,8 +59,7 @@ def dependence_charts(dependence: "Dependence") -> list[Chart]:
             traces += [_trace(line, name, outputs[0].name, **faint) for line in lines]
             traces.append(_trace(points, name, outputs[0].name, mode="lines+markers", line={"color": BLUE, "width": 3}))
         else:
-            widest = sorted(outputs, key=lambda one: -(curve[one.name].to_numpy().std()))[:8]
-            traces += [_trace(points, name, one.name, one.label or one.name, mode="lines+markers") for one in widest]
+            traces += [_trace(points, name, one.name, one.label or one.name, mode="lines+markers") for one in outputs]
         axes = {"xaxis": {"type": "category"} if levels else {}, "yaxis": _SHARE if outputs[0].label else {}}
         found.append(_chart(name, "", outputs[0].name if len(outputs) == 1 else "", traces, curve, **axes))
     return found
@@ -74,7 +74,8 @@ def fairness_charts(fairness: "Fairness", target: str, column: str) -> list[Char
         part = lines.filter(measure=measure).reverse()
         points = _trace(part, "value", "group", mode="markers", error_x=_whiskers(part, "value"), marker={"size": 9})
         title = f"{measure.replace('_rate', ' rate').replace('_', ' ')} by {column}"
-        found.append(_chart(title, "", "", [points], yaxis=_NAMES, xaxis=_SHARE if "_rate" in measure else {}))
+        across = _SHARE | {"rangemode": "tozero"} if "_rate" in measure else {}
+        found.append(_chart(title, "", "", [points], yaxis=_NAMES | {"range": [-0.6, len(part) - 0.4]}, xaxis=across))
     return found
 
 
