@@ -84,12 +84,6 @@ def _chart(title: str, x: str, y: str, traces: list[Trace], table: pl.DataFrame 
     return {"title": title, "figure": {"data": traces, "layout": {**axes, **look, **layout}}, "table": table}
 
 
-def importance_chart(importance: pl.DataFrame) -> Chart:
-    bars = _trace(importance.head(20).reverse(), "importance", "column", type="bar", orientation="h")
-    what = "How far shuffling it moves predictions"
-    return _chart("Important columns", what, "", [bars], importance, yaxis={"type": "category", "dtick": 1})
-
-
 def evaluation_charts(evaluation: "Evaluation") -> list[Chart]:
     curves = evaluation.curves
     found = [_curve_chart(name, curves[name], "residuals" in curves) for name in _CURVES if name in curves]
