@@ -61,7 +61,8 @@ def make_plan(training: Labelled, settings: Settings, workers: int) -> Plan:
 
     # A useful portfolio costs about this much for each fold.
     fold_seconds = 2.2 + kept * (columns + 25) * width**0.6 * 2.5e-6
-    used = round(np.clip(work / fold_seconds, 2 if kept > 50_000 else 3, 8 if kept < 50_000 else 6))
+    # On a large table a few folds hold out rows enough, and time is better spent on each fit.
+    used = round(np.clip(work / fold_seconds, 2 if kept > 50_000 else 3, np.clip(600_000 / kept + 0.5, 2, 8)))
     folds = max(used, 5) if kept <= _SMALL else max(used, 8)
     return Plan(folds, used, kept if kept < rows else None, why if kept < rows else "")
 

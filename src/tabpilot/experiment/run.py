@@ -72,7 +72,8 @@ class Run:
             for index, (problem, target) in enumerate(zip(study.problems, study.data.targets, strict=True)):
                 deadline = time.time() + (self._deadline() - time.time()) / (len(study.problems) - index)
                 budget = Budget(total / len(study.problems) ** 0.5, deadline, workers.count)
-                shared = workers.share(problem, scratch / f"problem-{index}")
+                features = workers.their_path(scratch / f"features-{index}")
+                shared = workers.share(problem.for_workers(features), scratch / f"problem-{index}")
                 on_trial = partial(self._on_trial, index)
                 work(self, index, Runner(problem, target.metric, self.journal, workers, budget, on_trial, shared))
         except KeyboardInterrupt:

@@ -67,6 +67,11 @@ class Rows:
     def __len__(self) -> int:
         return len(self.weight)
 
+    @property
+    def mean_output(self) -> np.ndarray:
+        """The best constant under a squared or log loss: the mean target, or each class's share."""
+        return np.average(self.task.ideal(self.y), axis=0, weights=self.weight)
+
     def take(self, rows: np.ndarray) -> "Rows":
         x = self.x.T.take(rows, axis=1).T if isinstance(self.x, np.ndarray) else self.x[rows]
         return replace(self, x=x, y=self.y[rows] if len(self.y) else self.y, weight=self.weight[rows])

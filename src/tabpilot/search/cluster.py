@@ -47,7 +47,10 @@ class Cluster(Pool):
         """The scheduler keeps the file, and gives it once to each worker, those that join later included."""
         shared = Shared.write(value, path)
         self._install(_File(self._name, path.name, path.read_bytes()), f"{self._name}-table")
-        return replace(shared, path=Path(path.name))
+        return replace(shared, path=self.their_path(path))
+
+    def their_path(self, path: Path) -> Path:
+        return Path(path.name)
 
     def _install(self, plugin: WorkerPlugin, name: str) -> None:
         self._client.register_plugin(plugin, name)

@@ -36,6 +36,10 @@ class Pool:
         """A stand-in for `value` that becomes it in a worker. Its arrays are written once and memory-mapped."""
         return Shared.write(value, path)
 
+    def their_path(self, path: Path) -> Path:
+        """Where the workers keep what would be at this path in the run's scratch folder."""
+        return path
+
     def submit(
         self, function: Callable, *args: Any, priority: int = 0, timeout: float = 1e6, deadline: float = math.inf
     ) -> Future:

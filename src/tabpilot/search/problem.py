@@ -1,8 +1,9 @@
 """One target's data as the workers hold it, and the features computed from it."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,10 +14,9 @@ from tabpilot.recipes.contracts import Feature, Idea, Rows
 from tabpilot.recipes.registry import Registry
 from tabpilot.scoring.graph import Node, as_table
 from tabpilot.scoring.steps import Block, Step
+from tabpilot.search.cache import BlockCache
 from tabpilot.splits.scheme import Scheme
 from tabpilot.tasks.base import Task
-
-_CACHE_BYTES = 120e6
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +73,11 @@ class Problem:
     registry: Registry
     loss: Loss = "squared"
     parsed: Any = None
-    _cache: dict[tuple, Block] = field(default_factory=dict)
+    cache: BlockCache = field(default_factory=BlockCache)
+
+    def for_workers(self, folder: Path) -> "Problem":
+        """A large table's derived features go to files in `folder`, and so take no memory."""
+        return replace(self, cache=BlockCache(folder if len(self.y) > 30_000 else None))
 
     @cached_property
     def learnable(self) -> np.ndarray:
@@ -117,12 +121,7 @@ class Problem:
         derived = makers[feature.name]
         recipe = self.registry.transformers[derived.recipe].with_options(derived.options)
         key = (derived.outputs[0].name, split if recipe.cross_fitted else None)
-        block = self._cache.pop(key, None)
-        if block is None:
-            block = self._compute(Idea(recipe, derived.inputs), derived, makers, key[1])
-            while self._cache and sum(kept.nbytes for kept in self._cache.values()) > _CACHE_BYTES:
-                del self._cache[next(iter(self._cache))]
-        self._cache[key] = block
+        block = self.cache.get(key, lambda: self._compute(Idea(recipe, derived.inputs), derived, makers, key[1]))
         return block[:, [output.name for output in derived.outputs].index(feature.name)]
 
     def _compute(self, idea: Idea, derived: Derived, makers: Makers, split: tuple[int, int] | None) -> Block:

@@ -22,5 +22,5 @@ class Constant(Learner):
         if control.loss in ("absolute", "relative"):
             guess = np.quantile(rows.y, [0.5], weights=rows.weight, method="inverted_cdf")
         else:
-            guess = np.average(rows.task.ideal(rows.y), axis=0, weights=rows.weight)
+            guess = rows.mean_output
         return Fitted(Network.linear(np.zeros((0, len(guess))), guess))

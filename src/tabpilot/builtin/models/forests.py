@@ -58,7 +58,7 @@ class ExtraTrees(Learner):
                 break
         # Leaves are eased toward the overall shares, so that no class is ever called impossible.
         ease = 1 / (len(rows) ** 0.5 + 1) / 5 if classifies else 0.0
-        base = ease * np.average(rows.task.ideal(rows.y), axis=0, weights=rows.weight)
+        base = ease * rows.mean_output
         outputs = rows.task.ideal(forest.classes_) if classifies else np.ones((1, 1))
         scale = outputs * (1 - ease) / len(forest.estimators_)
         converted = [Tree.from_sklearn(one.tree_, one.tree_.value[:, 0] @ scale) for one in forest.estimators_]

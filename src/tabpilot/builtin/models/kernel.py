@@ -14,7 +14,7 @@ from tabpilot.scoring.steps import Chain, Distances, Network
 from tabpilot.scoring.steps.dense import EQUALS
 from tabpilot.scoring.steps.lookup import number_rows
 
-_MOST_FEATURES, _LEVELS, _PROCESS_STEPS = 100, 16, 15
+_MOST_FEATURES, _MOST_CELLS, _LEVELS, _PROCESS_STEPS = 100, 20_000_000, 16, 15
 
 
 @dataclass(frozen=True)
@@ -42,8 +42,9 @@ class Kernel(Learner):
         return variant._sized("Kernel, tuned", brief, 1, 0.4)
 
     def _sized(self, label: str, brief: Brief, share: float, promise: float) -> Proposal:
-        width, rows = dense_width(brief.features[:_MOST_FEATURES], _LEVELS), min(brief.rows, 20_000)
+        width = dense_width(brief.features[:_MOST_FEATURES], _LEVELS)
         for most in (1500, 1000, 700, 500, 350):
+            rows = min(brief.rows, 20_000, _MOST_CELLS // most)
             centres, few = min(most, int(0.8 * rows)), min(int(0.7 * most), rows)
             seconds = _PROCESS_STEPS * few**2 * (2.5e-8 + 4e-11 * few + 8e-11 * width) + 1.2e-10 * centres**3
             seconds += rows * centres * (5e-8 + 2e-11 * centres + 3e-9 * brief.task.width) + 0.02
@@ -70,7 +71,9 @@ class Kernel(Learner):
         values, vectors = np.linalg.eigh(Distances(centres, self.smoothness).apply(centres))
         kept = values > 2e-5
         whiten = (vectors[:, kept] / np.sqrt(values[kept])).astype(np.float32)
-        features = np.vstack([kernel.apply(part) @ whiten for part in np.array_split(x, len(x) // 2000 + 1)])
+        features = np.empty((len(x), whiten.shape[1]), np.float32)
+        for start in range(0, len(x), 1000):
+            features[start : start + 1000] = kernel.apply(x[start : start + 1000]) @ whiten
 
         # On the log-odds scale the same signal is several times larger.
         penalty = self.penalty * noise * (1 if rows.task.link == "identity" else 0.06)

@@ -13,7 +13,7 @@ from tabpilot.scoring.steps import Basis, Chain, Network
 from tabpilot.scoring.steps.dense import EQUALS, MISSING, SCALED
 from tabpilot.tasks.base import Link, apply_link, invert_link
 
-_MOST_FEATURES = 200
+_MOST_FEATURES, _MOST_CELLS = 200, 2e7
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Linear(Learner):
     def _sized(self, label: str, brief: Brief, share: float, promise: float) -> Proposal:
         width = dense_width(brief.features[:_MOST_FEATURES], ramps=self.ramps)
         each = 60 * (width * (3e-10 + 4e-11 * brief.task.width) + 1.5e-8 * brief.task.width)
-        rows = int(min(max(share * brief.seconds / each, 10_000), 3e7 / width, brief.rows))
+        rows = int(min(max(share * brief.seconds / each, 10_000), _MOST_CELLS / width, brief.rows))
         return Proposal(label, self, 0.02 + rows * each, promise, rows if rows < brief.rows else None)
 
     def fit(self, rows: Rows, control: Control) -> Fitted:
@@ -62,22 +62,25 @@ def ceiling_for(link: Link, rows: Rows) -> float | None:
 def fit_linear(
     x: np.ndarray, rows: Rows, link: Link, penalty: float, control: Control, signs: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """L-BFGS on the link's own loss, whose slope is always the prediction less the ideal. Weights obey `signs`."""
+    """L-BFGS on the link's own loss, whose slope is always the prediction less the ideal. Weights obey `signs`.
+
+    `x` is centred in place, since it may be the largest array that a worker holds.
+    """
     from scipy.optimize import Bounds, minimize
 
     ideal, w = rows.task.ideal(rows.y), rows.weight[:, None].astype(np.float32)
-    mean = np.average(ideal, axis=0, weights=rows.weight)
+    mean = rows.mean_output
     centre = x.mean(axis=0)
-    x = np.column_stack([x - centre, np.ones(len(x), np.float32)])
+    x -= centre
     ridge = np.append(np.full(len(signs), penalty), 1e-6)[:, None]
     # Steps are taken in units that make the loss about equally curved in every direction.
     curvature = 1.0 if link in ("identity", "exp") else np.maximum(mean * (1 - mean), 1e-4)
-    units = (np.einsum("ij,ij->j", x, x)[:, None] * curvature + ridge) ** -0.5 * np.ones(len(mean))
+    units = (np.append(np.einsum("ij,ij->j", x, x), len(x))[:, None] * curvature + ridge) ** -0.5 * np.ones(len(mean))
     start = invert_link(link, mean[None]).astype(np.float32)
 
     def loss_and_slope(flat: np.ndarray) -> tuple[float, np.ndarray]:
         weights = flat.reshape(units.shape) * units
-        margin = x @ weights.astype(np.float32) + start
+        margin = x @ weights[:-1].astype(np.float32) + (start + weights[-1].astype(np.float32))
         p = apply_link(link, margin)
         if link == "identity" and control.loss in ("absolute", "relative"):
             losses = np.hypot(p - ideal, np.float32(0.05))
@@ -93,7 +96,8 @@ def fit_linear(
                 else slopes**2 / 2
             )
         loss = (losses * w).sum(dtype=float) + (ridge * weights**2).sum() / 2
-        return loss, ((x.T @ (slopes * w) + ridge * weights) * units).ravel()
+        slopes *= w
+        return loss, ((np.vstack([x.T @ slopes, slopes.sum(axis=0)]) + ridge * weights) * units).ravel()
 
     sign = np.repeat(np.append(signs, 0), len(mean))
     bounds = Bounds(np.where(sign > 0, 0, -np.inf), np.where(sign < 0, 0, np.inf)) if sign.any() else None

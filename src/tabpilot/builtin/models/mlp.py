@@ -83,7 +83,8 @@ class MLP(Learner):
     def fit(self, rows: Rows, control: Control) -> Fitted:
         link = LINKS[choose_objective(rows, control.loss, self.multiplicative)]
         select = Select(strongest(rows, _MOST_FEATURES))
-        x, ideal = select.apply(rows.x), rows.task.ideal(rows.y)
+        x = select.apply(rows.x) if len(rows.features) > _MOST_FEATURES else rows.x
+        ideal = rows.task.ideal(rows.y)
         sample = x[:: len(x) // 10_000 + 1].T
         embeddings = [
             self._embedding(rows.features[c], values) for c, values in zip(select.columns, sample, strict=True)
@@ -92,7 +93,7 @@ class MLP(Learner):
         positions, weight = locate(by_feature(x), knots), rows.weight.astype(np.float32)
 
         rng = np.random.default_rng(control.seed)
-        start = invert_link(link, np.average(ideal, axis=0, weights=weight)[None])[0]
+        start = invert_link(link, rows.mean_output[None])[0]
         sizes = [*[self.width] * self.layers, rows.task.width]
         absolute = link == "identity" and control.loss in ("absolute", "relative")
         net = Backprop(shapes, self.depth, sizes, start, link, absolute, self.dropout, rng)

@@ -142,7 +142,7 @@ class SingleTree(Learner):
         return next(iter(replace(self, leaves=trial.suggest_int("leaves", 3, 24)).propose(brief)))
 
     def fit(self, rows: Rows, control: Control) -> Fitted:
-        prior = np.average(rows.task.ideal(rows.y), axis=0, weights=rows.weight)
+        prior = rows.mean_output
         root, _ = grow(rows, control.seed, prior, max_leaf_nodes=self.leaves, min_samples_leaf=_smallest_leaf(rows))
         return Fitted(as_forest(root, rows.task.width), rules=[sentence(*path, rows) for path in paths(root)])
 
@@ -158,7 +158,7 @@ class RuleList(SingleTree):
         return None
 
     def fit(self, rows: Rows, control: Control) -> Fitted:
-        prior = np.average(rows.task.ideal(rows.y), axis=0, weights=rows.weight)
+        prior = rows.mean_output
         rules, rest = list[tuple[list[Condition], np.ndarray]](), rows
         while len(rules) < self.leaves - 1:
             root, leaf = grow(rest, control.seed, prior, max_depth=2, min_samples_leaf=_smallest_leaf(rows))

@@ -53,7 +53,7 @@ class XGBoost(Booster):
         import xgboost
 
         objective = choose_objective(rows, control.loss, self.multiplicative)
-        link, guess = LINKS[objective], np.average(rows.task.ideal(rows.y), axis=0, weights=rows.weight)
+        link, guess = LINKS[objective], rows.mean_output
         base = invert_link(link, np.maximum(guess, 1e-4)[None] if link != "identity" else guess[None])
 
         def matrix(part: Rows) -> Any:
