@@ -1,5 +1,10 @@
 """tabpilot explain."""
 
+import sys
+import timeit
+import warnings
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -21,7 +26,7 @@ _VIEWS = {
     "what_if": ("row", "output"),
 }
 """The flags that apply to each."""
-_OVERVIEW_WORK = 100_000
+_OVERVIEW_WORK, _TRIAL_ROWS = 100_000, 10
 
 
 def add_commands(commands: Any) -> None:
@@ -29,7 +34,7 @@ def add_commands(commands: Any) -> None:
     parser.add_argument("model", metavar="MODEL", help="a model file or an experiment's folder")
     add_data(parser, "the rows to explain")
     parser.add_argument("--output", metavar="NAME", help="the class, tag or target to explain; or all, for each row")
-    names = {"metavar": "COLUMN", "nargs": "*", "action": "extend"}
+    names: dict[str, Any] = {"metavar": "COLUMN", "nargs": "*", "action": "extend"}
 
     add = parser.add_argument_group("each row's Shapley values and reasons (the default)").add_argument
     add("--out", metavar="FILE", type=Path, help="CSV, Parquet or Excel; by default standard output")
@@ -80,9 +85,19 @@ def _write_contributions(
     scorer, rows = tp.load(model, trust), load_table(data)
     if include:
         with_input_columns(rows.clear().select(), rows.clear(), include)  # Refuses a wrong name before the long work.
-    table = tp.explain(scorer, rows, **{"reasons": 3} | options)
+    options.setdefault("reasons", 3)
+    if len(rows) > 20 * _TRIAL_ROWS:
+        _say_how_long(partial(tp.explain, scorer, rows.head(_TRIAL_ROWS), **options), len(rows))
+    table = tp.explain(scorer, rows, **options)
     rows = rows[table["row"]] if "row" in table else rows
     write_table(table if include is None else with_input_columns(table, rows, include or rows.columns), out)
+
+
+def _say_how_long(trial: Callable[[], object], rows: int) -> None:
+    with warnings.catch_warnings(action="ignore"):
+        minutes = min(timeit.repeat(trial, number=1, repeat=2)) * rows / _TRIAL_ROWS / 60
+    if minutes >= 1:
+        print(f"{rows:,} rows will take about {minutes:,.0f} min. Fewer --samples are quicker.", file=sys.stderr)
 
 
 def _analyse(view: str, model: "tp.Model", rows: "pl.DataFrame", named: Any, **options: Any) -> tuple[Any, ...]:

@@ -29,7 +29,7 @@ LEAST_SHOWN, LEAST_COMPARED, MOST_LEVELS = 5, 30, 30
 LEAST_RATIO, LEAST_PROXY, STRONG_PROXY = 0.8, 0.1, 0.5
 _NAMES = dict.fromkeys(["target", "column", "group"], pl.String)
 _GROUPS = _NAMES | {"rows": pl.Int64, "measure": pl.String} | dict.fromkeys(["value", "low", "high"], pl.Float64)
-_GAPS = dict.fromkeys(["target", "column", "measure", "lowest", "highest"], pl.String)
+_GAPS: dict[str, Any] = dict.fromkeys(["target", "column", "measure", "lowest", "highest"], pl.String)
 _GAPS |= dict.fromkeys(["lowest_value", "highest_value", "p_value"], pl.Float64)
 _PROXIES = {"column": pl.String, "proxy": pl.String, "strength": pl.Float64}
 

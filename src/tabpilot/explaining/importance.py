@@ -71,7 +71,7 @@ def importance(
     measure = find_metric(metric or (own if own in METRICS else task.default_metric), task.name)
     labels = subject.model.labels(given.table)
     judged = {}
-    for k in heads:  # No shuffle changes the error on a class that the model does not know.
+    for k in heads.tolist():  # No shuffle changes the error on a class that the model does not know.
         known = subject.model.heads[k].task.encode(labels[:, k])[1]
         judged[k] = scored[k].take(np.flatnonzero(known[scored[k].positions]))
     encoded = subject.model.schema.encode(given.table)
@@ -114,7 +114,7 @@ def _losses(subject: Subject, rows: Encoded, judged: dict[int, Scored], metric: 
         """The mean over the heads for which it is defined, for the rows as they are and for each resample."""
         found = []
         for k, one in judged.items():
-            y, p = np.tile(one.y, len(outputs)), np.vstack(outputs[:, one.positions][..., subject.heads == k])
+            y, p = np.tile(one.y, len(outputs)), np.concatenate(outputs[:, one.positions][..., subject.heads == k])
             found.append([metric.error(metric(y, p, np.tile(w, len(outputs)), one.threshold)) for w in weights[k]])
         return np.ma.masked_invalid(found).mean(axis=0)
 

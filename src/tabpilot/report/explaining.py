@@ -54,7 +54,7 @@ def dependence_charts(dependence: "Dependence") -> list[Chart]:
         points, each = (t.fill_null("(missing)") if levels else t.drop_nulls(name) for t in (curve, each))
         traces: list[Trace] = []
         if len(outputs) == 1:
-            faint = {"line": {"color": GREY, "width": 1}, "opacity": 0.35, "hoverinfo": "skip"}
+            faint: dict[str, Any] = {"line": {"color": GREY, "width": 1}, "opacity": 0.35, "hoverinfo": "skip"}
             lines = each.partition_by(each.columns[0], maintain_order=True)
             traces += [_trace(line, name, outputs[0].name, **faint) for line in lines]
             traces.append(_trace(points, name, outputs[0].name, mode="lines+markers", line={"color": BLUE, "width": 3}))
