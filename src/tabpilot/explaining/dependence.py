@@ -67,8 +67,9 @@ def dependence(
     """
     check_count("points", points, 2, 1000)
     subject = Subject.of(model, trust)
-    given = background_rows(subject) if rows is None else subject.read(rows)
-    spread = given if len(given.block) >= 50 else background_rows(subject)
+    typical = background_rows(subject)
+    given = typical if rows is None else subject.read(rows)
+    spread = given if len(given.block) > len(typical.block) else typical
     outputs, names = subject.choose(output), [columns] if isinstance(columns, str) else list(columns or ())
     names = names or variable(subject, movement(subject, take(spread, some_rows(len(spread.block), 200)), outputs))
     return measure_dependence(subject, given, spread, names, outputs, points)
