@@ -41,7 +41,10 @@ def test_the_reports_rates_are_of_held_out_predictions(train):
     validation = hires(400, 1)
     experiment = train(hires(300), protected_columns="sex", validation=validation, models=["linear"])
     groups = pl.DataFrame(experiment.record["fairness"]["groups"]).filter(measure="auc")
-    assert groups["rows"].sum() == experiment.score.rows <= len(validation)
+    held_out = experiment.holdout_predictions
+    rows = validation[held_out["row"]].with_columns(p=held_out["y.True"]).filter(sex="man")
+    assert groups["rows"].sum() == len(validation)
+    assert groups.filter(group="man")["value"].item() == pytest.approx(roc_auc_score(rows["y"], rows["p"]))
 
 
 def test_rates_match_a_direct_count(hiring):

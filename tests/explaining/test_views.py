@@ -45,6 +45,14 @@ def test_importance_is_the_rise_in_error_and_ranks_alike_without_labels(stepped)
     assert unlabelled.metric is None and unlabelled.columns["column"][:2].to_list() == ["size", "kind"]
 
 
+def test_importance_samples_a_large_table_and_names_rows_by_their_place_in_it(stepped):
+    rows = steps(12_000, 1)
+    rows[11_999, "y"] = None
+    found = tp.importance(stepped, rows, metric="mse")
+    assert found.rows == 10_000 and "(rows 12000)" in found.findings[0].message
+    assert found.columns.row(0)[:2] == ("size", pytest.approx(49.5, rel=0.05))
+
+
 def test_dependence_is_the_mean_of_each_rows_curve(loan_experiment):
     model, rows = loan_experiment.model, loans(60, 1)
     found = tp.dependence(model, rows, ["amount", "purpose", "applied"], points=5)
@@ -83,8 +91,10 @@ def test_tags_and_steps_that_read_text_are_explained(train):
     angry, x = rng.random(300) < 0.5, rng.normal(size=300)
     notes = [f"the caller {n:03} was {'angry' if a else 'happy'} today" for n, a in enumerate(angry)]
     tags = [["upset"] * int(a) + ["large"] * int(b > 0) for a, b in zip(angry, x, strict=True)]
-    rows = pl.DataFrame({"note": notes, "x": x, "y": tags})
-    model = train(rows, recipes=[Mentions], transformers=["Mentions"], models=["lightgbm"]).model
+    rows = pl.DataFrame({"note": notes, "x": x, "odd": np.arange(300) % 2, "y": tags})
+    model = train(
+        rows, recipes=[Mentions], transformers=["Mentions"], protected_columns="odd", models=["lightgbm"]
+    ).model
     found = tp.explain(model, rows, output="upset", background=rows.head(20))
     assert ((found["contrib_note"] > 0).to_numpy() == angry).all() and found["contrib_note"].abs().min() > 0.2
     made_up = tp.explain(model, rows, output="upset").select(pl.sum_horizontal(pl.col("^contrib_.*$"))).to_series()

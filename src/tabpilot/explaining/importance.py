@@ -1,7 +1,7 @@
 """Permutation importance: what a model loses, or how far it moves, when one column is shuffled."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -65,17 +65,21 @@ def importance(
         return movement(subject, encoded, subject.choose(output), _repeats(len(encoded.block)))
 
     findings: list[Finding] = []
-    given = given.take(some_rows(len(given.table), MOST_ROWS))
     scored, heads = score_rows(subject.model, given, findings), np.unique(subject.heads[subject.choose(output)])
     task, own = subject.model.heads[heads[0]].task, subject.model.heads[heads[0]].score.metric
     measure = find_metric(metric or (own if own in METRICS else task.default_metric), task.name)
-    labels = subject.model.labels(given.table)
-    judged = {}
+    kept, judged = some_rows(len(given.table), MOST_ROWS), {}
+    table = given.table[kept]
+    labels = subject.model.labels(table)
     for k in heads.tolist():  # No shuffle changes the error on a class that the model does not know.
-        known = subject.model.heads[k].task.encode(labels[:, k])[1]
-        judged[k] = scored[k].take(np.flatnonzero(known[scored[k].positions]))
-    encoded = subject.model.schema.encode(given.table)
-    return Importance(len(given.table), measure.name, _losses(subject, encoded, judged, measure), findings)
+        known = kept[subject.model.heads[k].task.encode(labels[:, k])[1]]
+        one = scored[k].take(np.flatnonzero(np.isin(scored[k].positions, known)))
+        if not len(one.y):
+            raise TabpilotError(
+                f"Too few rows have a value of {one.target!r} that the model knows. Leave out the others."
+            )
+        judged[k] = replace(one, positions=np.searchsorted(kept, one.positions))
+    return Importance(len(kept), measure.name, _losses(subject, subject.read(table), judged, measure), findings)
 
 
 def movement(subject: Subject, rows: Encoded, outputs: list[int], repeats: int = 1) -> Importance:

@@ -43,8 +43,8 @@ def finish_experiment(
 
     sample = data.parsed[some_rows(data.training, MOST_ROWS)]
     explained = explain_within(Subject(model), model.schema.encode(sample), study.settings.time_limit)
-    importance, scored = explained.importance.columns, _audited(model, study, audited)
-    if fairness := _fairness(model, study, scored):
+    importance = explained.importance.columns
+    if fairness := _fairness(experiment, study):
         record["findings"] += [asdict(finding) for finding in fairness.findings]
         record["fairness"] = fairness.to_dict()
     row = sample.row(len(sample) // 2, named=True)
@@ -56,7 +56,9 @@ def finish_experiment(
 
     sliced = importance["column"].head(_SLICED_COLUMNS).to_list()
     inputs = data.parsed[sliced][study.scheme.audit] if sliced else None
-    audit = evaluate_together(", ".join(study.settings.target), scored, inputs)
+    audit = evaluate_together(
+        ", ".join(study.settings.target), _scored(model, study, study.scheme.audit, audited), inputs
+    )
     write_page(
         experiment.report,
         "experiment.html",
@@ -84,8 +86,8 @@ def _test(model: Model, data: Dataset, test: pl.DataFrame) -> tuple[Evaluation |
     return tested, [replace(finding, message=f"Test table: {finding.message}") for finding in findings]
 
 
-def _audited(model: Model, study: Study, audited: list[np.ndarray]) -> list[Scored]:
-    data, rows, clock = study.data, study.scheme.audit, study.settings.time_column
+def _scored(model: Model, study: Study, rows: np.ndarray, predictions: list[np.ndarray]) -> list[Scored]:
+    data, clock = study.data, study.settings.time_column
     shared = {
         "w": data.weight[rows],
         "groups": None if study.scheme.groups is None else study.scheme.groups[rows],
@@ -93,17 +95,24 @@ def _audited(model: Model, study: Study, audited: list[np.ndarray]) -> list[Scor
     }
     return [
         replace(head_rows(model, head, target.y[rows], p), guess=head.guess, **shared)
-        for head, target, p in zip(model.heads, data.targets, audited, strict=True)
+        for head, target, p in zip(model.heads, data.targets, predictions, strict=True)
     ]
 
 
-def _fairness(model: Model, study: Study, scored: list[Scored]) -> Fairness | None:
-    data, some = study.data, some_rows(len(study.scheme.audit), _FAIRNESS_ROWS)
+def _fairness(experiment: Experiment, study: Study) -> Fairness | None:
+    """On the out-of-fold predictions of every fold, since the audit fold alone has too few rows of a minority."""
+    model, data, subject = experiment.model, study.data, Subject(experiment.model)
     if data.protected is None:
         return None
-    rows = study.scheme.audit[some]
-    scored = [replace(one.take(some), positions=np.arange(len(some))) for one in scored[:_FAIRNESS_TARGETS]]
-    return measure_fairness(Subject(model), scored, data.protected[rows], model.schema.encode(data.parsed[rows]))
+    held_out = np.flatnonzero(study.scheme.fold >= 0)
+    some = some_rows(len(held_out), _FAIRNESS_ROWS)
+    rows, outputs = (
+        held_out[some],
+        experiment.holdout_predictions[some, [one.name for one in subject.outputs]].to_numpy(),
+    )
+    scored = _scored(model, study, rows, [outputs[:, subject.heads == k] for k in range(len(model.heads))])
+    inputs = model.schema.encode(data.parsed[rows])
+    return measure_fairness(subject, scored[:_FAIRNESS_TARGETS], data.protected[rows], inputs)
 
 
 def _light(evaluation: Evaluation) -> Evaluation:

@@ -72,7 +72,7 @@ def fairness_charts(fairness: "Fairness", target: str, column: str) -> list[Char
     found = []
     for measure in measures[:4]:
         part = lines.filter(measure=measure).reverse()
-        points = _trace(part, "value", "group", mode="markers", error_x=_whiskers(part, "value"), marker={"size": 9})
+        points = _trace(part, "value", "group", mode="markers", error_x=_whiskers(part, "value"), cliponaxis=False)
         title = f"{measure.replace('_rate', ' rate').replace('_', ' ')} by {column}"
         across = _SHARE | {"rangemode": "tozero"} if "_rate" in measure else {}
         found.append(_chart(title, "", "", [points], yaxis=_NAMES | {"range": [-0.6, len(part) - 0.4]}, xaxis=across))
