@@ -1,9 +1,12 @@
 """Features are found when there is evidence for them, and not when there is none."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
-from tables import numbers, with_target
+from tables import learning_rows, numbers, with_target
 
+from tabpilot.recipes.views import strongest
 from tabpilot.search.screening import _earlier_means, z_score
 
 
@@ -42,3 +45,18 @@ def test_a_difference_is_found(train):
 def test_noise_gains_no_features(train):
     table, rng = numbers(2000, 8)
     assert kept(train(with_target(table, rng.normal(size=2000)), models="lightgbm")) == []
+
+
+def test_the_strongest_features_include_curves_categories_and_missing_values():
+    rows = learning_rows("regression", 2000)
+    noise = np.random.default_rng(5).normal(size=(2000, 200)).astype(np.float32)
+    noise[:, 7] = np.nan
+    features = (*rows.features, *[rows.features[0]] * 200)
+    wide = replace(rows, x=np.hstack([rows.x, noise]), y=rows.y + noise[:, 9] ** 2, features=features)
+    assert strongest(wide, 5).tolist() == [0, 1, 2, 3, 13]
+
+
+def test_a_wide_table_is_narrowed_inside_each_fit(train):
+    table, rng = numbers(400, 900)
+    experiment = train(with_target(table, table["x850"] + rng.normal(0, 0.5, 400) > 0), models="lightgbm")
+    assert experiment.score.value > 0.85 and "x850" in experiment.model.columns and len(experiment.model.columns) < 900

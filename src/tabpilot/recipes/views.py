@@ -4,8 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from tabpilot.kernels import kernel
 from tabpilot.recipes.contracts import Feature, Rows
 from tabpilot.scoring.steps import Basis
+from tabpilot.scoring.steps.base import by_feature
 from tabpilot.scoring.steps.dense import EQUALS, MISSING, RAMP, SCALED
 
 Term = tuple[int, int, float, float]
@@ -53,13 +55,41 @@ def dense_width(features: Sequence[Feature], levels: int = 32, ramps: int = 0) -
 
 
 def strongest(rows: Rows, most: int) -> np.ndarray:
-    """The positions of the `most` features that correlate best with the target on these rows."""
+    """The positions of the `most` features whose groups of values explain most of the target, beyond chance.
+
+    A number has five ranges, and a category its 30 commonest levels. Missing values are a group of their own.
+    """
     if len(rows.features) <= most:
         return np.arange(len(rows.features))
-    sample = rows.take(np.arange(0, len(rows), len(rows) // 5_000 + 1))
-    basis = dense_view(sample, levels=8)
-    x, ideal = basis.apply(sample.x), rows.task.ideal(sample.y)
-    x = x - x.mean(axis=0)
-    strength = np.zeros(len(rows.features))
-    np.maximum.at(strength, basis.columns, np.linalg.norm(x.T @ ideal, axis=1) / (x.std(axis=0) + 1e-6))
+    sample = rows.take(np.arange(0, len(rows), len(rows) // 10_000 + 1)) if len(rows) > 10_000 else rows
+    ideal = rows.task.ideal(sample.y).T
+    ideal = ideal[np.argsort(-ideal.var(axis=1), kind="stable")[:10]]
+    ideal = ideal - ideal.mean(axis=1, keepdims=True)
+
+    few = np.sort(sample.x[:: len(sample) // 200 + 1].T, axis=1)
+    edges = np.take_along_axis(few, (~np.isnan(few)).sum(axis=1, keepdims=True) * np.arange(1, 5) // 5, axis=1)
+    categories = np.array([feature.kind == "category" for feature in rows.features])
+    explained, groups = _between_groups(by_feature(sample.x), np.ascontiguousarray(edges), categories, ideal)
+    freedom = np.maximum(groups - 1, 1)
+    strength = (explained - freedom * ideal.var(axis=1).sum()) / freedom**0.5
     return np.sort(np.argsort(-strength, kind="stable")[:most])
+
+
+@kernel
+def _between_groups(x: np.ndarray, edges: np.ndarray, categories: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """For each feature, the sum of squares of centred `targets` that lies between its groups, and their number."""
+    out = np.zeros((2, len(x)))
+    for feature in range(len(x)):
+        counts, sums, edge = np.zeros(32), np.zeros((32, len(targets))), edges[feature]
+        for row in range(x.shape[1]):
+            value = x[feature, row]
+            ranged = (value > edge[0]) + (value > edge[1]) + (value > edge[2]) + (value > edge[3])
+            group = 31 if value != value else int(min(max(value, 0), 30)) if categories[feature] else ranged
+            counts[group] += 1
+            for k in range(len(targets)):
+                sums[group, k] += targets[k, row]
+        for group in range(32):
+            out[1, feature] += counts[group] > 0
+            for k in range(len(targets)):
+                out[0, feature] += sums[group, k] ** 2 / max(counts[group], 1)
+    return out

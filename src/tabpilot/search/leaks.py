@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from tabpilot.findings import Finding
+from tabpilot.recipes.views import strongest
 from tabpilot.search.problem import Problem
 from tabpilot.search.screening import bin_values
 from tabpilot.search.trials import Trial
@@ -17,7 +18,8 @@ def find_suspects(problem: Problem) -> dict[str, float]:
     A row is predicted by the other rows of its level or bin. Numbers are taken as ranks, so skew cannot hide a leak.
     """
     rows = problem.scheme.training[:: len(problem.scheme.training) // 10_000 + 1]
-    columns = [(f.sources[0], f.kind, values) for f, values in zip(problem.features, problem.block.T, strict=True)]
+    likeliest = strongest(problem.rows(problem.features, {}, rows), 300)
+    columns = [(problem.features[i].sources[0], problem.features[i].kind, problem.block[:, i]) for i in likeliest]
     return suspects_among(problem.task, problem.y, rows, columns)
 
 

@@ -41,6 +41,7 @@ class Search:
         self._tried: set[str] = set()
         self._probes: list[Proposal] = []
         self._probe_seconds = min(0.07 * runner.left(), 0.8 + 0.025 * runner.left(), 2e-6 * self.problem.block.size + 1)
+        self._most_features = max(300, int(0.1 * runner.left() / (0.008 + 1e-6 * len(self.problem.y))))
 
     @property
     def trials(self) -> list[Trial]:
@@ -203,7 +204,8 @@ class Search:
 
     def _brief(self, seconds: float) -> Brief:
         rows = max(len(split.train) for split in self.problem.scheme.repeats[0])
-        return Brief(self.problem.task, rows, tuple(self.features), max(seconds, 0.01) / self.runner.fits(), self.pace)
+        features = sorted(self.features, key=lambda feature: feature.kind != "text")[: self._most_features]
+        return Brief(self.problem.task, rows, tuple(features), max(seconds, 0.01) / self.runner.fits(), self.pace)
 
     def _candidate(self, proposal: Proposal) -> Candidate:
         number, recipe = self.runner.started, proposal.recipe
@@ -216,6 +218,7 @@ class Search:
             proposal.seconds + handling,
             proposal.rows,
             seed=(self.settings.seed + 104_729 * number) % 2**31,
+            most_features=self._most_features,
         )
 
     def _blend(self) -> dict[Trial, float]:

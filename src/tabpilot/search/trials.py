@@ -5,14 +5,15 @@ import time
 import timeit
 from collections.abc import Callable
 from concurrent.futures import Future
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from tabpilot.archive import Stored, array_bytes
-from tabpilot.recipes.contracts import Control, Feature, Fitted, Rows
-from tabpilot.scoring.steps import Block, Chain, Distances, Forest, Mean, Step
+from tabpilot.recipes.contracts import Control, Feature, Fitted, Learner, Rows
+from tabpilot.recipes.views import strongest
+from tabpilot.scoring.steps import Block, Chain, Distances, Forest, Mean, Select, Step
 from tabpilot.search.problem import Makers, Problem
 from tabpilot.splits.folds import sample_rows
 from tabpilot.splits.scheme import Split
@@ -23,6 +24,7 @@ class Candidate(Stored):
     """All that is needed to fit a model again. `seconds` is what one fit is expected to take on a reference core.
 
     A `probing` candidate also predicts rows that it trained on, so that features can be screened on all rows.
+    Each fit reads only the `most_features` that look strongest on its own training rows.
     """
 
     label: str
@@ -34,6 +36,7 @@ class Candidate(Stored):
     repeat: int = 0
     seed: int = 0
     probing: bool = False
+    most_features: int | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,13 +102,14 @@ def fit_split(
     stop = rows(split.stop[:: len(split.stop) // 50_000 + 1]) if len(split.stop) and learner.stops_early else None
     control = Control(seed, problem.loss, stop, iterations, deadline)
     training = rows(train)
-    fitted = learner.fit(training, control)
+    narrow = len(candidate.features) > (candidate.most_features or math.inf) and not learner.reads_table
+    fitted = _fit_narrowed(learner, training, control, candidate) if narrow else learner.fit(training, control)
     late = control.late
 
     asked = split.held
     if candidate.probing and index == 0:
         asked = np.concatenate([asked, split.train[problem.scheme.fold[split.train] < 0]])
-    parts = np.array_split(asked, len(asked) // 20_000 + 1)
+    parts = np.array_split(asked, len(asked) * max(len(candidate.features), 200) // 4_000_000 + 1)
     output = [fitted.step.apply(rows(part).x) for part in parts if len(part)] or [np.empty((0, problem.task.width))]
     one = training.take(np.arange(1)).x
     if not all(np.isfinite(part).all() for part in [*output, fitted.step.apply(one)]):
@@ -113,6 +117,19 @@ def fit_split(
     row_seconds = min(timeit.repeat(lambda: fitted.step.apply(one), number=1, repeat=3))
     sample = fitted.step.apply(rows(problem.scheme.training[:: len(problem.scheme.training) // 200 + 1]).x)
     return Fit(fitted, asked, np.concatenate(output), sample, time.perf_counter() - started, row_seconds, late)
+
+
+def _fit_narrowed(learner: Learner, rows: Rows, control: Control, candidate: Candidate) -> Fitted:
+    directed = np.flatnonzero([feature.direction for feature in rows.features])
+    select = Select(np.union1d(strongest(rows, candidate.most_features or 0), directed))
+    features = tuple(rows.features[column] for column in select.columns)
+
+    def narrowed(part: Rows) -> Rows:
+        return replace(part, x=select.apply(part.x), features=features)
+
+    fitted = learner.fit(narrowed(rows), replace(control, stop=control.stop and narrowed(control.stop)))
+    importance = None if fitted.importance is None else np.bincount(select.columns, fitted.importance, rows.x.shape[1])
+    return replace(fitted, step=Chain((select, fitted.step)), importance=importance)
 
 
 @dataclass(frozen=True)

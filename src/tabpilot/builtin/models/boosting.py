@@ -82,6 +82,7 @@ class Booster(Learner):
         expected = min(affordable, needed / rate)
         rounds = int(min(1.2 * affordable, 3 * expected, 10_000))
         recipe = replace(self, rate=round(rate, 4), rounds=rounds, expected_rounds=int(expected))
+        promise *= min(1.0, 30 / brief.task.width) ** 0.5  # Each class needs trees of its own.
         if promise < 1:  # A variant that cannot get near the end of its learning adds little to the first.
             promise *= min(1.0, affordable * rate / needed) ** 2
         return Proposal(label, recipe, each * (expected + 10), promise, rows if rows < brief.rows else None)

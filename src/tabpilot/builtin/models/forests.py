@@ -39,6 +39,7 @@ class ExtraTrees(Learner):
     def _sized(self, label: str, brief: Brief, share: float) -> Proposal:
         depth = math.log2(brief.rows / self.leaf_rows + 2)
         each = 6e-4 + brief.rows * depth * (self.feature_share * len(brief.features) + 4) * self.cell_seconds
+        each *= 1 + brief.task.width // 20 / 4
         # The second bound keeps the file small: every leaf holds a value for each class.
         most = min(100, 150_000 * self.leaf_rows / brief.rows / brief.task.width**0.5)
         trees = int(max(16, min(share * brief.seconds / each, most)))
