@@ -54,11 +54,8 @@ def finish_experiment(
     record["model_bytes"] = (experiment.folder / MODEL_FILE).stat().st_size
     write_record(experiment.folder, record)
 
-    sliced = importance["column"].head(_SLICED_COLUMNS).to_list()
-    inputs = data.parsed[sliced][study.scheme.audit] if sliced else None
-    audit = evaluate_together(
-        ", ".join(study.settings.target), _scored(model, study, study.scheme.audit, audited), inputs
-    )
+    scored = _scored(model, study, study.scheme.audit, audited)
+    audit = _audit(study, scored, importance["column"].head(_SLICED_COLUMNS).to_list())
     write_page(
         experiment.report,
         "experiment.html",
@@ -99,6 +96,11 @@ def _scored(model: Model, study: Study, rows: np.ndarray, predictions: list[np.n
     ]
 
 
+def _audit(study: Study, scored: list[Scored], sliced: list[str]) -> Evaluation:
+    inputs = study.data.parsed[sliced][study.scheme.audit] if sliced else None
+    return evaluate_together(", ".join(study.settings.target), scored, inputs)
+
+
 def _fairness(experiment: Experiment, study: Study) -> Fairness | None:
     """On the out-of-fold predictions of every fold, since the audit fold alone has too few rows of a minority."""
     model, data, subject = experiment.model, study.data, Subject(experiment.model)
@@ -106,10 +108,8 @@ def _fairness(experiment: Experiment, study: Study) -> Fairness | None:
         return None
     held_out = np.flatnonzero(study.scheme.fold >= 0)
     some = some_rows(len(held_out), _FAIRNESS_ROWS)
-    rows, outputs = (
-        held_out[some],
-        experiment.holdout_predictions[some, [one.name for one in subject.outputs]].to_numpy(),
-    )
+    rows, names = held_out[some], [one.name for one in subject.outputs]
+    outputs = experiment.holdout_predictions[some, names].to_numpy()
     scored = _scored(model, study, rows, [outputs[:, subject.heads == k] for k in range(len(model.heads))])
     inputs = model.schema.encode(data.parsed[rows])
     return measure_fairness(subject, scored[:_FAIRNESS_TARGETS], data.protected[rows], inputs)
