@@ -13,7 +13,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import cloudpickle
 
@@ -126,7 +126,7 @@ class _File(WorkerPlugin):
 
 def _relay(run: str, request: bytes, timeout: float, deadline: float) -> tuple[bool, Any]:
     """Runs in a Dask worker, which opens neither the request nor the reply."""
-    workers = get_worker().plugins[run].workers
+    workers = cast(_Host, get_worker().plugins[run]).workers
     try:
         return True, workers.submit(answer_sealed, request, timeout=timeout, deadline=deadline).result()
     except CallFailed as error:
