@@ -1,0 +1,1 @@
+"""Learning without a target: clusters, and scores of how odd a row is."""
