@@ -54,7 +54,7 @@ def refit(folder: str | Path, data: Any, *, trust: bool = False, **settings: Any
     same = {"column_kinds": source.record["column_kinds"], "time_limit": None, "accuracy": None, "out": None}
     if len(source.model.heads) == 1 and not source.model.tags:
         same |= {"task": task.name, "positive_class": getattr(task, "positive_class", None)}
-    chosen = make_settings(**source.record["settings"] | same | settings)
+    chosen = make_settings(**source.record["settings"] | same | source.record.get("chosen", {}) | settings)
     return _conduct(started, chosen, data, work=partial(refit_members, source), source=source)
 
 
@@ -76,6 +76,8 @@ def _conduct(
     work: Callable | None = None,
     source: "Experiment | None" = None,
 ) -> "Experiment":
+    if settings.unsupervised:
+        return _conduct_unsupervised(started, settings, data, resuming)
     with _start_workers(settings) as workers, ExitStack() as stack:
         from threadpoolctl import threadpool_limits
 
@@ -117,3 +119,33 @@ def _conduct(
             added.finish(finish_experiment, experiment, study, audited, tables.get("test"))
             progress.findings(experiment.findings)
     return experiment
+
+
+def _conduct_unsupervised(started: float, settings: Settings, data: Any, resuming: "Experiment | None") -> "Experiment":
+    from threadpoolctl import threadpool_limits
+
+    from tabpilot.experiment import folder as files
+    from tabpilot.experiment.checks import read_tables
+    from tabpilot.experiment.results import Experiment
+    from tabpilot.report.progress import terminal_progress
+    from tabpilot.unsupervised.job import Job
+
+    if resuming:
+        folder, record = resuming.folder, resuming.record
+        job = Job.of(files.load_tables(folder), settings)
+    else:
+        files.check_unused(settings.out)
+        noticed: list[Finding] = []
+        tables = read_tables(data, settings, noticed)
+        job = Job.of(tables, settings)
+        job.findings[:0] = noticed
+        folder = files.claim(settings)
+        record = {
+            "settings": settings.model_dump(mode="json", exclude_defaults=True),
+            "data_sha256": files.save_tables(folder, tables),
+            "versions": files.versions(),
+            "column_kinds": settings.column_kinds | {c.name: c.kind for c in job.schema.columns},
+        }
+    with terminal_progress(settings.quiet) as progress, threadpool_limits(1):
+        job.execute(folder, record, started, progress)
+    return Experiment(folder)

@@ -29,7 +29,9 @@ def _as_direction(value: Any) -> Any:
 Names = Annotated[tuple[str, ...], BeforeValidator(_as_names)]
 Several = Annotated[tuple[Any, ...], BeforeValidator(_as_several)]
 Kind = Annotated[Literal["number", "category", "date", "text", "identifier"], BeforeValidator(_lower)]
-TaskName = Annotated[Literal["binary", "multiclass", "regression", "multilabel"], BeforeValidator(_lower)]
+TaskName = Annotated[
+    Literal["binary", "multiclass", "regression", "multilabel", "clustering", "anomaly"], BeforeValidator(_lower)
+]
 Direction = Annotated[Literal[1, -1], BeforeValidator(_as_direction)]
 Costs = dict[Literal["false_positive", "false_negative"], Annotated[float, Field(gt=0)]]
 
@@ -86,6 +88,7 @@ class Settings(BaseModel):
     costs: Costs | None = _setting(None, "What a false_positive and a false_negative cost. Sets the threshold.")
     coverage: float = _setting(0.9, "The share of values that a regression's intervals should hold.", gt=0, lt=1)
     monotonic: dict[str, Direction] = _setting({}, "By column: 1 if the prediction may only rise with it, -1 if fall.")
+    n_clusters: int | None = _setting(None, "For clustering: how many. By default chosen by silhouette.", ge=2, le=100)
 
     recipes: Several = _setting((), "Custom recipes to add: files, folders, classes or objects.", exclude=True)
     models: Names = _setting((), "Search only these models.")
@@ -114,8 +117,12 @@ class Settings(BaseModel):
         ]:
             if getattr(self, one) is not None and getattr(self, other) is not None:
                 raise ValueError(f"{one} cannot be combined with {other}. Give one of them.")
-        if not self.target:
-            raise ValueError("Name the column to predict with the target setting.")
+        if not (self.target or self.unsupervised):
+            raise ValueError(
+                "Name the column to predict with the target setting, or set task to clustering or anomaly."
+            )
+        if self.n_clusters and self.task != "clustering":
+            raise ValueError("The setting n_clusters applies only when task is clustering.")
         roles = [*self.target, *filter(None, [self.weight_column, self.fold_column])]
         twice = {name for name in roles if roles.count(name) > 1}
         twice |= {*self.target} & {self.group_column or "", self.time_column or "", *self.drop_columns}
@@ -123,6 +130,10 @@ class Settings(BaseModel):
         if twice:
             raise ValueError(f"The settings give {listed(sorted(twice))} two roles that conflict. Keep one.")
         return self
+
+    @property
+    def unsupervised(self) -> bool:
+        return self.task in ("clustering", "anomaly")
 
     @property
     def role_columns(self) -> list[str]:

@@ -30,6 +30,7 @@ from tabpilot.metrics import significance
 from tabpilot.metrics.catalogue import Metric
 from tabpilot.metrics.intervals import resampled_weights
 from tabpilot.scoring.model import Model
+from tabpilot.tasks.unsupervised import Unsupervised
 
 LEVEL, DRAWS = 0.05, 200
 Test = tuple[str, str, str, str, float, float]
@@ -88,6 +89,8 @@ def compare(
     labelled, findings = Rows.of(rows, target, weight=weight_column, group=group_column), list[Finding]()
     for model in predictors.values():
         if isinstance(model, Model):
+            if isinstance(task := model.heads[0].task, Unsupervised):
+                raise task.refusal()
             labelled = labelled.with_defaults(model.roles)
             labelled = replace(labelled, targets=labelled.targets or (model.heads[0].task.target,))
     scored, costs = dict[str, Scored](), {}

@@ -34,7 +34,7 @@ class Trainer:
             source = open_experiment(Path(source), trust) if Path(source).is_dir() else open_predictor(source, trust)
         if isinstance(source, Experiment):
             head, *others = source.model.heads
-            if others or source.model.tags:
+            if others or source.model.tags or source.settings.unsupervised:
                 raise TabpilotError("This needs an experiment with one target.")
             rows = Rows.of(rows.table, head.task.target, **rows.with_defaults(source.model.roles).roles)
             classifies = head.task.name != "regression"

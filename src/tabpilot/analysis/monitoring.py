@@ -22,6 +22,7 @@ from tabpilot.findings import Finding
 from tabpilot.metrics.significance import same_shares
 from tabpilot.scoring.model import MODEL_FILE, Model
 from tabpilot.scoring.sketches import Sketch, row_losses
+from tabpilot.tasks.unsupervised import Unsupervised
 
 LEVEL = 0.01
 LEAST_RISE = 0.1
@@ -133,7 +134,8 @@ def _next_name(earlier: list[dict[str, Any]]) -> str:
 
 def _is_labelled(model: Model, table: pl.DataFrame) -> bool:
     targets = [model.tags.target] if model.tags else [head.task.target for head in model.heads]
-    return all(name in table and not is_blank(table[name]).all() for name in targets)
+    unlabelled = isinstance(model.heads[0].task, Unsupervised)
+    return not unlabelled and all(name in table and not is_blank(table[name]).all() for name in targets)
 
 
 def _score(scored: Scored, qualified: bool) -> tuple[str, float | None]:

@@ -64,6 +64,8 @@ def show(experiment: "Experiment") -> None:
     for finding in experiment.findings:
         if finding.code in ("leak", "baseline-only", "no-better-than-baseline"):
             print(f"  {finding}")
+    for cluster in record.get("clusters", ()):
+        print(f"Cluster {cluster['cluster']} ({cluster['share']:.0%} of rows): {cluster['description']}")
     if tested := experiment.test_metrics:
         for name in dict.fromkeys(score.metric for score in experiment.scores.values()):
             print(f"Test table: {name} {'undefined' if tested.get(name) is None else format(tested[name], '.5g')}")

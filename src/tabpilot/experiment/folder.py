@@ -44,7 +44,7 @@ def check_unused(out: Path | None) -> None:
 def claim(settings: Settings) -> Path:
     """Make the folder. Creating `data` in it either succeeds or fails, so two runs cannot take the same one."""
     check_unused(settings.out)
-    stem = re.sub(r"[^\w-]+", "_", settings.target[0])[:40] + f"-{datetime.now():%Y%m%d-%H%M%S}"
+    stem = re.sub(r"[^\w-]+", "_", [*settings.target, str(settings.task)][0])[:40] + f"-{datetime.now():%Y%m%d-%H%M%S}"
     for attempt in itertools.count(1):
         folder = settings.out or Path("tabpilot-runs", stem if attempt == 1 else f"{stem}-{attempt}")
         try:

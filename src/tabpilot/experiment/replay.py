@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 
 
 def entry_model(experiment: "Experiment", entry: str | int, added: Added) -> Model:
+    if experiment.settings.unsupervised:
+        raise TabpilotError("A run without a target keeps one model. For another, train with models or n_clusters set.")
     journal = Journal(experiment.folder, experiment.trust)
     trial = next((trial for trial in journal.trials if str(entry) in (trial.name, str(trial.number))), None)
     if trial is None:

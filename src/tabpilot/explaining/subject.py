@@ -13,6 +13,7 @@ from tabpilot.data.sources import load_table
 from tabpilot.errors import TabpilotError, unknown
 from tabpilot.scoring.model import Head, Model
 from tabpilot.scoring.sketches import some_rows
+from tabpilot.tasks.unsupervised import Clustering
 
 _CELLS = 2**21
 
@@ -100,6 +101,9 @@ class Subject:
         task, tags = head.task, self.model.tags
         if tags:
             return [Output(task.target, tags.target, task.target.removeprefix(f"{tags.target}."))]
+        if isinstance(task, Clustering):
+            chances = [Output(name, task.target, str(k)) for k, name in enumerate(task.finished[:-1])]
+            return [*chances, Output("distance", "distance")]
         labels = getattr(task, "classes", ())[-task.width :]
         return [Output(f"{task.target}.{label}", task.target, str(label)) for label in labels] or [
             Output(task.target, task.target)

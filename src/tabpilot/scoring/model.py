@@ -23,6 +23,7 @@ from tabpilot.tasks.base import Task
 from tabpilot.tasks.classification import Classification
 from tabpilot.tasks.regression import Regression  # noqa: F401  (A model file may hold one.)
 from tabpilot.tasks.tags import Tags
+from tabpilot.tasks.unsupervised import Unsupervised
 
 MODEL_FILE = "model.tabpilot"
 
@@ -105,6 +106,8 @@ class Model(Stored):
 
     def labels(self, table: pl.DataFrame) -> pl.DataFrame:
         """The column of actual values for each head."""
+        if isinstance(self.heads[0].task, Unsupervised):
+            raise self.heads[0].task.refusal()
         targets = [self.tags.target] if self.tags else [head.task.target for head in self.heads]
         table = match_columns(table, targets)
         for target in targets:
