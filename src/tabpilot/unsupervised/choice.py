@@ -59,7 +59,7 @@ class Choice:
             for one in self.tried
             if one.silhouette >= 0.75 * top.silhouette
             and 0 <= one.partition.count - top.partition.count <= 1
-            and one.likelihood > top.likelihood + (0.01 if one.partition.count == top.partition.count else 0.1)
+            and one.likelihood > top.likelihood + (0.04 if one.partition.count == top.partition.count else 0.1)
         ]
         return max(rivals, key=lambda one: one.likelihood, default=top).partition
 

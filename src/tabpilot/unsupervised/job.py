@@ -74,7 +74,7 @@ class Job:
     ) -> None:
         """Write the model, the record and the report. The work is small, so it is done here and not by `workers`."""
         settings, data, limit = self.settings, self.data, self.settings.time_limit or math.inf
-        record["plan"] = self._plan()
+        record |= {"plan": self._plan(), "settings": settings.model_dump(mode="json", exclude_defaults=True)}
         files.write_record(folder, {"status": "running", "findings": [], "leaderboard": []} | record)
         progress.begin(record["plan"], min(limit, 5))
         progress.findings(self.findings)

@@ -4,13 +4,16 @@ import numpy as np
 
 from tabpilot.unsupervised.view import FEW_VALUES
 
+_DEPTHS = {5: 2.1, 10: 2.5, 20: 2.9}
+"""By number of bins, the depth of valley that uniform noise reaches about once in a thousand times."""
+
 
 def has_valley(values: np.ndarray, rng: np.random.Generator) -> bool:
-    """The square root of a count has a standard error of a half, so a valley must be over three errors deep."""
+    """Depths are in square roots of counts, whose noise is the same at any size."""
     if len(np.unique(values)) <= FEW_VALUES:
         return False
-    histograms = (np.histogram(_smoothed(values, rng), bins)[0] for bins in (5, 10, 20))
-    return any((np.sqrt(_flooded(counts)) - np.sqrt(counts)).max() > 2.4 for counts in histograms)
+    histograms = (np.histogram(_smoothed(values, rng), bins)[0] for bins in _DEPTHS if len(values) >= 7 * bins)
+    return any((np.sqrt(_flooded(counts)) - np.sqrt(counts)).max() > _DEPTHS[len(counts)] for counts in histograms)
 
 
 def with_one_peak(values: np.ndarray, rng: np.random.Generator) -> np.ndarray:

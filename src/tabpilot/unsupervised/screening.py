@@ -56,5 +56,5 @@ def _links(codes: list[np.ndarray]) -> np.ndarray:
     units = np.array([(column - column.mean()) / (column.std() or 1) for column in codes])
     tests = [(squares, np.maximum(np.outer(sizes - 1, sizes - 1), 1)), ((units @ units.T) ** 2 / rows, 1)]
     return np.logical_or.reduce(
-        [(chdtrc(free, found) < 0.003 / len(codes)) & (found - free > 0.02 * rows) for found, free in tests]
+        [(chdtrc(free, found) < 0.001 / len(codes)) & (found - free > 0.02 * rows) for found, free in tests]
     )

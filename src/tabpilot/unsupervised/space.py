@@ -64,7 +64,7 @@ def slots(name: str, width: int) -> tuple[str, ...]:
 def _level_table(codes: np.ndarray) -> LookupTable:
     """Missing is a level like any other. Rarity is 0 for a level as common as the typical row's, and grows slowly."""
     keys, counts = np.unique(codes, return_counts=True)
-    common = np.argsort(-counts, kind="stable")[: min(MOST_LEVELS, (counts >= 0.01 * len(codes)).sum())]
+    common = np.argsort(-counts, kind="stable")[: np.clip((counts >= 0.01 * len(codes)).sum(), 2, MOST_LEVELS)]
     typical = counts @ counts / len(codes)
     rarity = np.log(typical / np.append(counts, 0.5)).clip(0) / 2
     rows = np.column_stack([np.arange(len(keys) + 1)[:, None] == common, rarity]).astype(np.float32)

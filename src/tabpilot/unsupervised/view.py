@@ -50,8 +50,9 @@ class View:
 
     @cached_property
     def smooth(self) -> np.ndarray:
-        """Marks the numbers that have many values, of which alone it makes sense to ask if they are Gaussian."""
-        return self.numbers & (np.array([f.distinct for f in self.space.features])[self.owners] > FEW_VALUES)
+        """Marks the numbers with many values and no very common one: only these could be Gaussian or uniform."""
+        counts = [np.unique(values, return_counts=True)[1] for values in self.x[:2000].T]
+        return np.array([len(its) > FEW_VALUES and its.max() < its.sum() / 4 for its in counts])
 
     @cached_property
     def axes(self) -> np.ndarray:

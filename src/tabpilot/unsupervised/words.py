@@ -56,7 +56,7 @@ def _number_trait(feature: Feature, values: np.ndarray, ranks: np.ndarray, rows:
         if feature.kind == "date":
             return str(np.datetime64(int(value), "D"))
         value = float(value) + feature.origin
-        return f"{value:,.0f}" if abs(value) >= 1e3 else f"{value:.3g}"
+        return f"{value:,.0f}" if abs(value) >= 1e4 else f"{value:.0f}" if abs(value) >= 100 else f"{value:.3g}"
 
     lead = 2 * (ranks[rows].mean() - ranks[~rows].mean())
     narrowness = 1 - np.abs(ranks[rows] - 0.5).mean() / max(np.abs(ranks[~rows] - 0.5).mean(), 1e-9)
@@ -66,4 +66,4 @@ def _number_trait(feature: Feature, values: np.ndarray, ranks: np.ndarray, rows:
     name, span = f"length of {feature.name}" if feature.kind == "text" else feature.name, f"{low} to {high}"
     overall = show(np.quantile(values, 0.5, method="nearest"))
     words = f"{how} {name} (mostly {low if low == high else span}; overall median {overall})"
-    return max(abs(lead), narrowness / 1.5), words
+    return 0.0 if low == high == overall else max(abs(lead), narrowness / 1.5), words
