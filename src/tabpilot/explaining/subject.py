@@ -10,6 +10,7 @@ import polars as pl
 
 from tabpilot.data.schema import Column, Encoded
 from tabpilot.data.sources import load_table
+from tabpilot.data.text import is_blank
 from tabpilot.errors import TabpilotError, unknown
 from tabpilot.scoring.model import Head, Model
 from tabpilot.scoring.sketches import some_rows
@@ -52,6 +53,11 @@ class Subject:
             from tabpilot.analysis.predictors import open_model
 
             model = open_model(model, trust)
+        if not model.graph.outputs:
+            raise TabpilotError(
+                "A forecast comes from each series' history, and not from one row's columns, so it cannot be explained "
+                "this way. To see what a known column does, call forecast with other values of it."
+            )
         return cls(model)
 
     @property
@@ -61,6 +67,11 @@ class Subject:
     @cached_property
     def outputs(self) -> list[Output]:
         return [output for head in self.model.heads for output in self._outputs_of(head)]
+
+    @cached_property
+    def heads(self) -> np.ndarray:
+        """The place of each output's head."""
+        return np.array([k for k, head in enumerate(self.model.heads) for _ in self._outputs_of(head)])
 
     @cached_property
     def starts(self) -> np.ndarray:
@@ -80,13 +91,20 @@ class Subject:
             raise unknown("column of the model named", column, self.model.columns)
         return self.model.columns.index(column)
 
-    def read(self, rows: Any, most: int, role: str = "table") -> Encoded:
-        """At most `most` of the rows, which must not be none."""
+    def is_labelled(self, table: pl.DataFrame) -> bool:
+        """Whether the table has a column for each target, with something in it."""
+        try:
+            return not any(is_blank(labels).all() for labels in self.model.labels(table))
+        except TabpilotError:
+            return False
+
+    def read(self, rows: Any, most: int | None = None, role: str = "table") -> Encoded:
+        """The rows, of which there must be some, or a sample of `most`."""
         table = load_table(rows)
         if table.is_empty():
             raise TabpilotError(f"The {role} has no rows.")
         encoded = self.model.schema.encode(table)
-        return take(encoded, some_rows(len(table), most))
+        return encoded if most is None else take(encoded, some_rows(len(table), most))
 
     def score(self, block: np.ndarray, table: pl.DataFrame | None) -> np.ndarray:
         """An array of (rows, outputs)."""
