@@ -87,4 +87,6 @@ def _histogram(scores: np.ndarray) -> Chart:
     counts, edges = np.histogram(scores, 40)
     bins = pl.DataFrame({"anomaly_score": (edges[:-1] + edges[1:]) / 2, "rows": counts})
     bars = _trace(bins, "anomaly_score", "rows", type="bar")
-    return _chart("Scores of the training rows", "Anomaly score", "Rows", [bars], bins, yaxis={"type": "log"})
+    return _chart(
+        "Scores of the training rows", "Anomaly score", "Rows", [bars], bins, yaxis={"type": "log", "dtick": 1}
+    )

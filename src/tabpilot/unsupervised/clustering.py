@@ -80,12 +80,13 @@ def _telling_space(assignment: Assignment, findings: list[Finding]) -> Space:
 def _judge(view: View, partition: Partition, assignment: Assignment, findings: list[Finding]) -> tuple[float, str]:
     """What as many clusters score in a like table that has none, and that in words. A finding says if it is as good."""
     draws, seed = 3 if assignment.late else 12 if len(view.x) < 500 else 6, assignment.settings.seed
-    contest = round_contest(view, partition.count, draws, seed)
+    labels = partition.labels(view.x @ view.axes)
+    contest = round_contest(view, partition.count, draws, seed, labels)
     meaning = f"a like table with no clusters scores {contest.baseline:.3f}"
     if contest.won:
         return contest.baseline, meaning
     if partition.recipe != "kmeans" and view.smooth.any():
-        shaped = shaped_contest(view, partition.labels(view.x @ view.axes), draws, seed)
+        shaped = shaped_contest(view, labels, draws, seed)
         if shaped.won:
             lead = f"{shaped.ours:.2f} to {shaped.baseline:.2f}"
             return contest.baseline, f"{meaning}, but allowing for their shape these clusters lead by {lead}"

@@ -36,14 +36,17 @@ class Contest:
         return self.ours > self.needed
 
 
-def round_contest(view: View, count: int, draws: int, seed: int) -> Contest:
-    """For round clusters, as k-means finds."""
+def round_contest(view: View, count: int, draws: int, seed: int, labels: np.ndarray | None = None) -> Contest:
+    """For round clusters, as k-means finds. `labels` that were found already count if they score higher."""
 
     def score(table: np.ndarray) -> float:
         z = projected(table)
         return float(np.nan_to_num(silhouette(pair_distances(z), Partition.fit("kmeans", z, count, seed, 3).labels(z))))
 
-    return Contest(score(view.x[:NULL_ROWS]), _harder_nulls(view, score, draws, seed))
+    ours = score(x := view.x[:NULL_ROWS])
+    if labels is not None:
+        ours = np.fmax(ours, silhouette(pair_distances(projected(x)), labels[:NULL_ROWS]))
+    return Contest(ours, _harder_nulls(view, score, draws, seed))
 
 
 def shaped_contest(view: View, labels: np.ndarray, draws: int, seed: int) -> Contest:
