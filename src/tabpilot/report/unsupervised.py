@@ -13,7 +13,7 @@ from tabpilot.experiment.folder import write_record
 from tabpilot.experiment.results import Experiment
 from tabpilot.explaining.background import background_rows, spell
 from tabpilot.explaining.shapley import shapley_values
-from tabpilot.explaining.subject import Subject
+from tabpilot.explaining.subject import Subject, take
 from tabpilot.report.charts import Chart, _chart, _trace
 from tabpilot.report.experiment import _columns
 from tabpilot.report.pages import write_page
@@ -70,9 +70,11 @@ def _anomalies(model: Model, data: Dataset, scores: np.ndarray) -> dict[str, Any
 
 
 def _odd_columns(model: Model, rows: Encoded) -> list[str]:
-    """Those that raise each row's score most, with what each adds."""
+    """Those that raise each row's score most, with what each adds. A wide table is compared with fewer rows."""
     subject = Subject(model)
-    values = shapley_values(subject, rows, background_rows(subject), [0]).values[:, 0]
+    background = background_rows(subject)
+    few = np.arange(len(background.block))[: _EXPLAINED_CELLS // len(model.columns)]
+    values = shapley_values(subject, rows, take(background, few), [0]).values[:, 0]
     return [
         "; ".join(
             f"{model.columns[k]} is {spell(cells[k])} (+{its[k]:.1f})"

@@ -13,7 +13,7 @@ from tabpilot.unsupervised.partitions import LEAST_VARIANCE, Partition
 from tabpilot.unsupervised.peaks import with_one_peak
 from tabpilot.unsupervised.view import View, projected
 
-NULL_ROWS, _LEAST_LEAD = 1000, 0.03
+NULL_ROWS = 1000
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,7 @@ class Contest:
 
     ours: float
     nulls: Sequence[float]
+    least_lead: float = 0.03
 
     @property
     def baseline(self) -> float:
@@ -29,7 +30,7 @@ class Contest:
 
     @property
     def needed(self) -> float:
-        return self.baseline + _LEAST_LEAD + 2.5 * float(np.std(self.nulls, ddof=1))
+        return self.baseline + self.least_lead + 2.5 * float(np.std(self.nulls, ddof=1))
 
     @property
     def won(self) -> bool:
@@ -59,7 +60,8 @@ def shaped_contest(view: View, labels: np.ndarray, draws: int, seed: int) -> Con
         sizes, axes = np.linalg.eigh(inside.T @ inside / len(z))
         return float(np.nan_to_num(silhouette(pair_distances(z @ axes / np.sqrt(sizes + LEAST_VARIANCE)), its)))
 
-    return Contest(score(view.x[:NULL_ROWS], labels[:NULL_ROWS]), _harder_nulls(view, score, draws, seed))
+    ours = score(view.x[:NULL_ROWS], labels[:NULL_ROWS])
+    return Contest(ours, _harder_nulls(view, score, draws, seed), least_lead=0.07)  # A second chance must be stricter.
 
 
 def _harder_nulls(view: View, score: Callable[[np.ndarray], float], draws: int, seed: int) -> list[float]:
@@ -95,7 +97,11 @@ def null_tables(view: View, seed: int) -> Iterator[np.ndarray]:
 
     wanted = latent = _correlation(real)
     for _ in range(3):  # Ties and skew weaken a copula's correlations, so they are raised to make up for it.
-        latent = latent + wanted - _correlation(np.vstack([draw(_root(latent)) for _ in range(1 + 2000 // len(x))]))
+        latent = (
+            latent
+            + wanted
+            - _correlation(np.vstack([draw(_root(latent)) for _ in range(1 + 50_000 // (len(x) * (len(latent) + 20)))]))
+        )
     root = _root(latent)
     while True:
         table = np.empty_like(x)

@@ -12,7 +12,8 @@ def has_valley(values: np.ndarray, rng: np.random.Generator) -> bool:
     """Depths are in square roots of counts, whose noise is the same at any size."""
     if len(np.unique(values)) <= FEW_VALUES:
         return False
-    histograms = (np.histogram(_smoothed(values, rng), bins)[0] for bins in _DEPTHS if len(values) >= 7 * bins)
+    smooth = _smoothed(values, rng)
+    histograms = (np.histogram(smooth, bins)[0] for bins in _DEPTHS if len(values) >= 7 * bins)
     return any((np.sqrt(_flooded(counts)) - np.sqrt(counts)).max() > _DEPTHS[len(counts)] for counts in histograms)
 
 
