@@ -30,6 +30,20 @@ def train(data: Any, target: Any = None, **settings: Any) -> "Experiment":
     return _conduct(started, chosen, data)
 
 
+def preview(data: Any, **settings: Any) -> dict[str, Any]:
+    """The `plan` and first `findings` that `train` would give on this machine. Nothing is trained or written."""
+    from tabpilot.experiment.checks import read_tables
+    from tabpilot.experiment.machine import worker_count
+    from tabpilot.experiment.recipes import added_recipes
+    from tabpilot.experiment.study import Study
+
+    chosen = make_settings(**settings)
+    workers = worker_count(chosen.n_jobs)
+    with added_recipes(chosen) as added:
+        study = Study.of(read_tables(data, chosen, []), chosen, added=added, workers=workers)
+    return {"plan": study.describe(study.expected_seconds(workers), workers), "findings": study.findings}
+
+
 def resume(folder: str | Path, *, trust: bool = False, **effort: Any) -> "Experiment":
     """Continue an experiment, or search further. Takes `time_limit`, `accuracy`, `n_jobs`, `cluster` and `quiet`."""
     started = time.time()

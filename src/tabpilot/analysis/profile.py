@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from tabpilot.analysis.profile_relations import Relation, related_columns
-from tabpilot.data.infer import infer_schema, typed_table
+from tabpilot.data.infer import infer_column, infer_schema, typed_table
 from tabpilot.data.names import match_columns
 from tabpilot.data.schema import CategoryColumn, Column, Schema
 from tabpilot.data.sources import as_source, load_table
@@ -57,15 +57,20 @@ class Profile:
     findings: list[Finding]
 
 
-def profile_table(data: Any, target: str | None = None) -> Profile:
-    """Counts and distributions are of every row. Related columns and leaks come from a sample of 10,000."""
+def profile_table(data: Any, target: str | None = None, kinds: dict[str, str] | None = None) -> Profile:
+    """Counts and distributions are of every row. Related columns and leaks come from a sample of 10,000.
+
+    `kinds` overrules what is inferred, as the setting column_kinds does.
+    """
     findings: list[Finding] = []
-    table = typed_table(match_columns(load_table(data, findings), [target] if target else []), findings)
+    read, kinds = match_columns(load_table(data, findings), [target] if target else []), kinds or {}
+    told = [infer_column(read[name], kind).parse(read[name]) for name, kind in kinds.items() if kind != "identifier"]
+    table = typed_table(read, findings).with_columns(told)
     if table.is_empty():
         raise TabpilotError("The table has no rows.")
     if target is not None and target not in table:
         raise unknown("column", target, table.columns)
-    schema, noticed = infer_schema(table, {}, [target or ""])
+    schema, noticed = infer_schema(table, kinds, [target or ""])
     findings += noticed
     by_name = {column.name: column for column in schema.columns}
     columns = {series.name: _profile_column(series, by_name.get(series.name)) for series in table}

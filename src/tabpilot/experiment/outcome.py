@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -40,6 +41,15 @@ def leaderboard(study: Study, journal: Journal, verdicts: Sequence[Verdict]) -> 
             "failure": trial.failure and trial.failure.splitlines()[0],
         }
         for trial in sorted(journal.trials, key=rank)
+    ]
+
+
+def scores(study: Study, model: Model) -> list[dict[str, Any]]:
+    """Each target's score, for those who cannot load the model or do not trust it."""
+    return [
+        {"target": head.task.target, "task": head.task.name, "greater_is_better": target.metric.greater_is_better}
+        | {name: None if value != value else value for name, value in asdict(head.score).items()}
+        for head, target in zip(model.heads, study.data.targets, strict=True)
     ]
 
 

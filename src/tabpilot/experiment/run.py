@@ -15,7 +15,7 @@ from tabpilot.builtin import BASELINE
 from tabpilot.experiment import folder as files
 from tabpilot.experiment.assemble import Verdict, build_model, judge
 from tabpilot.experiment.limits import blend_limits
-from tabpilot.experiment.outcome import holdout_table, leaderboard, outcome_findings, used_features
+from tabpilot.experiment.outcome import holdout_table, leaderboard, outcome_findings, scores, used_features
 from tabpilot.experiment.plan import counted_work
 from tabpilot.experiment.study import Study
 from tabpilot.files import replacing
@@ -59,7 +59,7 @@ class Run:
         """Do `work` for each target in turn. Ctrl-C ends the search and keeps the best model so far."""
         study, settings = self.study, self.study.settings
         total = counted_work(settings, study.data.block.size)
-        seconds = min(settings.time_limit or math.inf, 2 + total / workers.count)
+        seconds = self.record["expected_seconds"] = study.expected_seconds(workers.count)
         self.record["plan"] = study.describe(seconds, workers.count)
         self.progress.begin(self.record["plan"], seconds)
         self.progress.findings(self.findings)
@@ -114,6 +114,7 @@ class Run:
         self.record |= {
             "status": status,
             "model_id": model.id,
+            "scores": scores(self.study, model),
             "seconds": round(time.time() - self.started, 2),
             "rows": self.study.data.training,
             "validation": self.study.scheme.description,

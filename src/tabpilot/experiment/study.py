@@ -1,5 +1,6 @@
 """Everything about a run that follows from its tables and settings alone, before any search."""
 
+import math
 from dataclasses import dataclass
 from typing import Self
 
@@ -11,7 +12,7 @@ from tabpilot.experiment import checks
 from tabpilot.experiment.columns import column_features, informative, with_directions
 from tabpilot.experiment.dataset import Dataset, build_dataset, find_tags, label_training
 from tabpilot.experiment.guards import class_findings, dependence_findings
-from tabpilot.experiment.plan import Plan, make_plan, make_scheme
+from tabpilot.experiment.plan import Plan, counted_work, make_plan, make_scheme
 from tabpilot.experiment.recipes import Added
 from tabpilot.findings import Finding
 from tabpilot.recipes.contracts import Feature, Learner, Transformer
@@ -86,6 +87,11 @@ class Study:
             for target in data.targets
         ]
         return cls(settings, data, plan, scheme, problems, directed, learners, transformers, findings)
+
+    def expected_seconds(self, workers: int) -> float:
+        return min(
+            self.settings.time_limit or math.inf, 2 + counted_work(self.settings, self.data.block.size) / workers
+        )
 
     def describe(self, seconds: float, workers: int) -> list[str]:
         """The plan, in a few lines."""

@@ -36,6 +36,7 @@ class Journal:
             "iterations": trial.iterations,
             "cut_short": trial.cut_short,
             "features": [feature.name for feature in trial.candidate.features],
+            "importance": None if trial.importance is None else [float(f"{one:.4g}") for one in trial.importance],
         }
         with (self.folder / "journal.jsonl").open("a", encoding="utf-8") as file:
             print(json.dumps(line, ensure_ascii=False), file=file)
