@@ -15,19 +15,23 @@ from tabpilot.report.numbers import cell, metric_value, number
 
 
 @cache
-def _environment() -> Environment:
+def page_environment() -> Environment:
     environment = Environment(loader=PackageLoader("tabpilot.report"), autoescape=True, undefined=StrictUndefined)
     environment.filters.update(number=number, cell=cell, metric_value=metric_value, meaning=meaning)
     environment.globals["charts"] = charts
     return environment
 
 
-def render_page(template: str, **values: Any) -> str:
-    """Everything is escaped, so the user's text stays text."""
+def plotly_script() -> Path:
     spec = find_spec("plotly")
     assert spec and spec.origin
-    script = (Path(spec.origin).parent / "package_data" / "plotly.min.js").read_text(encoding="utf-8")
-    return _environment().get_template(template).render(plotly=script, **values)
+    return Path(spec.origin).parent / "package_data" / "plotly.min.js"
+
+
+def render_page(template: str, **values: Any) -> str:
+    """Everything is escaped, so the user's text stays text."""
+    script = plotly_script().read_text(encoding="utf-8")
+    return page_environment().get_template(template).render(plotly=script, **values)
 
 
 def write_page(path: Path, template: str, **values: Any) -> None:

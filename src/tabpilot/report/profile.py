@@ -5,6 +5,7 @@ from typing import Any
 
 from tabpilot.analysis.profile import ColumnProfile, Profile, profile_table
 from tabpilot.data.outputs import refuse_overwriting
+from tabpilot.report.fragments import render_fragment
 from tabpilot.report.pages import number, write_page
 
 _BLOCKS = " ▁▂▃▄▅▆▇█"
@@ -21,6 +22,10 @@ def profile(data: Any, target: str | None = None, *, report: str | Path | None =
     if report is not None:
         write_page(Path(report), "profile.html", profile=result, shown=_shown, share=_share)
     return result
+
+
+def profile_fragment(result: Profile | dict[str, Any]) -> str:
+    return render_fragment("profile.html", profile=result, shown=_shown, share=_share)
 
 
 def show_profile(result: Profile) -> None:
