@@ -1,0 +1,1 @@
+"""One folder that holds data sets, recipes, experiments and their evaluations, with a queue of runs."""

@@ -1,0 +1,49 @@
+"""A model on later rows: its metrics where they are labelled, their drift, and the history of both."""
+
+import json
+from pathlib import Path
+
+import tabpilot as tp
+from tabpilot.report.fragments import result_fragment
+from tabpilot.workspace.database import Row, plain
+from tabpilot.workspace.models import Saved, saved_model
+from tabpilot.workspace.shelf import Shelf
+
+RESULT = "result.json"
+
+
+class Evaluations(Shelf):
+    def of(self, experiment: int) -> list[Row]:
+        return self.table.select("experiment = ?", experiment)
+
+    def result(self, id: int) -> Row:
+        """The row with its `evaluation`, which is None without labels, and its `monitoring`. Each has its `html`."""
+        return self.get(id) | json.loads((self.place(id) / RESULT).read_text(encoding="utf-8"))
+
+    def add(self, experiment: int, dataset: int) -> Row:
+        """Evaluating a data set again replaces its entry. A resumed run has a new model, and so a new history."""
+        workspace = self.workspace
+        saved, batch = saved_model(workspace, experiment), f"{workspace.datasets.get(dataset)['name']} #{dataset}"
+        histories = workspace.experiments.place(experiment)
+        result = workspace.aside.call(_evaluated, saved, workspace.datasets.path(dataset), histories, batch)
+        for earlier in self.table.select("experiment = ? AND model = ? AND name = ?", experiment, saved.id, batch):
+            self.delete(earlier["id"])
+        row = self.table.insert(experiment=experiment, model=saved.id, name=batch, summary=result.pop("summary"))
+        self.place(row["id"]).mkdir()
+        (self.place(row["id"]) / RESULT).write_text(json.dumps(result), encoding="utf-8")
+        return row | result
+
+
+def _evaluated(saved: Saved, rows: Path, histories: Path, batch: str) -> Row:
+    model = saved.load()
+    history = histories / f"history-{model.id.encode().hex()[:64]}.jsonl"
+    monitoring = tp.monitor(model, rows, history, name=batch)
+    latest = monitoring.entries[-1]
+    evaluation = tp.evaluate(model, rows) if latest["labelled"] else None
+    return plain(
+        {
+            "summary": {name: latest[name] for name in ("rows", "labelled", "alarm", "reasons", "scores")},
+            "evaluation": evaluation and evaluation.to_dict() | {"html": result_fragment(evaluation)},
+            "monitoring": monitoring.to_dict() | {"html": result_fragment(monitoring)},
+        }
+    )

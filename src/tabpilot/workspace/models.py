@@ -1,0 +1,70 @@
+"""Using an experiment's model. It is loaded only in a worker, since it may hold a recipe's code."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+import tabpilot as tp
+from tabpilot.data.outputs import with_input_columns
+from tabpilot.data.sources import load_table
+from tabpilot.errors import TabpilotError
+from tabpilot.findings import Finding
+from tabpilot.report.fragments import result_fragment
+from tabpilot.workspace.database import Row, plain
+
+if TYPE_CHECKING:
+    from tabpilot.workspace.home import Workspace
+
+
+@dataclass(frozen=True)
+class Saved:
+    """Where a model is. Its `id` changes when the run is resumed, so a worker never answers from an old one."""
+
+    folder: Path
+    trusted: bool
+    id: str
+
+    def load(self) -> "tp.Model":
+        return _load(self)
+
+
+@lru_cache(maxsize=4)
+def _load(saved: Saved) -> "tp.Model":
+    try:
+        return tp.load(saved.folder, saved.trusted)
+    except TabpilotError as error:
+        raise TabpilotError(str(error).replace("pass trust=True (or --trust)", "say so on its Overview")) from error
+
+
+def saved_model(workspace: "Workspace", id: int) -> Saved:
+    row = workspace.experiments.get(id)
+    if "model_id" not in row["summary"]:
+        raise TabpilotError(row["error"] or f"The experiment {row['name']!r} has no model yet.")
+    return Saved(workspace.experiments.folder(row), bool(row["trusted"]), row["summary"]["model_id"])
+
+
+def predict(workspace: "Workspace", id: int, dataset: int) -> Row:
+    """A new data set: the rows with their predictions."""
+    datasets, findings = workspace.datasets, list[Finding]()
+    table = workspace.aside.call(_predicted, saved_model(workspace, id), datasets.path(dataset), findings=findings)
+    origin = f"Predicted by {workspace.experiments.get(id)['name']}"
+    return datasets.add(table, f"{datasets.get(dataset)['name']} (predictions)", origin, findings)
+
+
+def compare(workspace: "Workspace", ids: list[int], dataset: int) -> Row:
+    """Test several models against each other on one labelled data set."""
+    models = {f"{workspace.experiments.get(id)['name']} #{id}": saved_model(workspace, id) for id in ids}
+    return workspace.aside.call(_compared, models, workspace.datasets.path(dataset))
+
+
+def _predicted(saved: Saved, path: Path) -> pl.DataFrame:
+    rows = load_table(path)
+    return with_input_columns(saved.load().predict(rows), rows, rows.columns)
+
+
+def _compared(models: dict[str, Saved], rows: Path) -> Row:
+    comparison = tp.compare({name: saved.load() for name, saved in models.items()}, rows)
+    return plain(comparison.to_dict() | {"html": result_fragment(comparison)})
