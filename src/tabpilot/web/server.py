@@ -1,0 +1,88 @@
+"""Putting the app together, and serving it on loopback."""
+
+import math
+import secrets
+import socket
+import sys
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+import uvicorn
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse, Response
+from fastapi.staticfiles import StaticFiles
+from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
+
+from tabpilot import __version__
+from tabpilot.errors import TabpilotError
+from tabpilot.serve.guards import Access, BodyLimit, token_for
+from tabpilot.web import api, pages
+from tabpilot.web.rendering import compile_pages, page
+from tabpilot.web.safety import SafeHeaders, SignIn
+from tabpilot.workspace.database import Missing
+from tabpilot.workspace.home import Workspace
+
+HOST = "127.0.0.1"
+
+
+def serve(folder: Path, port: int, max_upload_mb: float) -> None:
+    if not 0 < max_upload_mb < math.inf:
+        raise TabpilotError(f"--max-upload-mb must be above 0, not {max_upload_mb}.")
+    workspace, token = Workspace(folder), token_for(HOST) or secrets.token_urlsafe()
+    try:
+        listener = socket.create_server((HOST, port))
+    except (OSError, OverflowError) as error:
+        raise TabpilotError(f"Cannot listen on port {port}: {error}. Choose another with --port.") from error
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    app = make_app(workspace, token, int(max_upload_mb * 1e6))
+    print(f"Workspace: {workspace.folder}\nOpen this link. Ctrl-C closes the app, and a run goes on.", file=sys.stderr)
+    print(f"http://{HOST}:{listener.getsockname()[1]}/?token={token}", flush=True)
+    # Below this level the token would be logged with the first request.
+    uvicorn.Server(uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=2)).run([listener])
+
+
+def make_app(workspace: Workspace, token: str, upload_limit: int) -> FastAPI:
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        with workspace.queue.working():
+            yield
+        workspace.aside.close()
+
+    guards = [
+        Middleware(SafeHeaders),
+        Middleware(Access),  # With no token, it checks Host and Origin.
+        Middleware(SignIn, token),
+        Middleware(Access, token),
+        Middleware(BodyLimit, upload_limit),
+    ]
+    described = {"openapi_url": "/api/openapi.json", "docs_url": None, "redoc_url": None}
+    app = FastAPI(title="tabpilot", version=__version__, lifespan=lifespan, middleware=guards, **described)
+    app.state.workspace, app.state.upload_limit = workspace, upload_limit
+    for router in api.ROUTERS:
+        app.include_router(router, prefix="/api")
+    for router in pages.ROUTERS:
+        app.include_router(router, include_in_schema=False)
+    app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
+    for kind in (TabpilotError, HTTPException, RequestValidationError, Exception):
+        app.add_exception_handler(kind, _refuse)
+    compile_pages()
+    return app
+
+
+def _refuse(request: Request, error: Exception) -> Response:
+    """JSON for the API, and otherwise a page. What was sent is never repeated, since it may hold a password."""
+    match error:
+        case TabpilotError():
+            status, message = 404 if isinstance(error, Missing) else 422, str(error)
+        case HTTPException():
+            status, message = error.status_code, error.detail
+        case RequestValidationError():
+            status, message = 422, " ".join(f"{one['loc'][-1]}: {one['msg']}." for one in error.errors())
+        case _:
+            status, message = 500, "tabpilot met a fault of its own. The terminal that started it has the details."
+    if request.url.path.startswith("/api/"):
+        return JSONResponse({"detail": message}, status)
+    return page(request, "error.html", status, message=message)

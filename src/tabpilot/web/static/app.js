@@ -1,0 +1,40 @@
+// What every page needs.
+
+import { prepare } from "./forms.js";
+import { watch } from "./live.js";
+
+function summarise(picker) {
+  const filled = [...picker.querySelectorAll("input:checked, input[type=number], select")].filter((one) => one.value);
+  const names = filled.map(({ dataset, value, labels }) => ("key" in dataset ? `${dataset.key}: ${value}` : labels[0].textContent.trim()));
+  picker.querySelector("summary span").textContent = names.join(", ") || picker.dataset.blank;
+}
+
+document.addEventListener("change", async ({ target }) => {
+  if (target.closest(".picker")) summarise(target.closest(".picker"));
+  if (target.dataset.fills && target.files.length) {
+    document.querySelector(target.dataset.fills).value = await target.files[0].text();
+  }
+});
+
+document.addEventListener("click", async ({ target }) => {
+  for (const menu of document.querySelectorAll(".menu[open]")) menu.open = menu.contains(target);
+  if (target.dataset.opens) document.querySelector(target.dataset.opens).showModal();
+  if ("closes" in target.dataset) target.closest("dialog").close();
+  if (target.dataset.copies) {
+    await navigator.clipboard.writeText(document.querySelector(target.dataset.copies).textContent);
+    target.textContent = "Copied";
+    setTimeout(() => (target.textContent = "Copy"), 1500);
+  }
+});
+
+document.addEventListener("keydown", ({ key }) => {
+  const menu = document.querySelector(".menu[open]");
+  if (key !== "Escape" || !menu) return;
+  menu.open = false;
+  menu.querySelector("summary").focus();
+});
+
+document.querySelectorAll(".picker").forEach(summarise);
+const watched = document.querySelector("[data-watch]");
+if (watched) watch(watched.dataset.watch);
+prepare(document);

@@ -1,0 +1,43 @@
+// While runs are going, asks the API how they stand, and brings in the parts of the page marked data-live on a change.
+
+import { call } from "./api.js";
+import { draw, erase } from "./charts.js";
+
+const sources = new Map();
+
+async function renew() {
+  const page = new DOMParser().parseFromString(await (await fetch(location.href)).text(), "text/html");
+  for (const part of document.querySelectorAll("[data-live]")) {
+    const html = page.getElementById(part.id)?.innerHTML, focused = document.activeElement;
+    if (html === undefined || html === sources.get(part.id)) continue;
+    sources.set(part.id, html);
+    erase(part);
+    part.innerHTML = html;
+    if (!focused.isConnected) document.getElementById(focused.id)?.focus({ preventScroll: true });
+    await draw(part);
+  }
+}
+
+function showClock({ elapsed, expected_seconds: expected }) {
+  const bar = document.querySelector("#clock progress"), text = document.querySelector("#clock time");
+  if (!bar || elapsed === null) return;
+  text.textContent = `${Math.floor(elapsed / 60)}:${String(Math.floor(elapsed % 60)).padStart(2, "0")}`;
+  if (expected) bar.value = Math.min(elapsed / expected, 0.97);
+}
+
+export async function watch(url) {
+  const notice = document.querySelector("#connection");
+  for (const part of document.querySelectorAll("[data-live]")) sources.set(part.id, part.innerHTML);
+  for (let seen, going = true; going; await new Promise((resolve) => setTimeout(resolve, 1000))) {
+    if (document.hidden) continue;
+    try {
+      const state = await call("GET", url), news = JSON.stringify(state, (key, value) => (key === "elapsed" ? 0 : value));
+      if (state.active === false) return location.reload();
+      if (news !== seen) await renew();
+      showClock(state);
+      [seen, going, notice.textContent] = [news, state.length !== 0, ""];
+    } catch (error) {
+      notice.textContent = error.message;
+    }
+  }
+}
