@@ -1,7 +1,9 @@
 """Things that the user should know about their data or model."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Literal
 
@@ -30,6 +32,23 @@ class TabpilotWarning(UserWarning):
         self.finding = finding
 
 
+_collected: ContextVar[list[Finding] | None] = ContextVar("collected", default=None)
+
+
+@contextmanager
+def collecting() -> Iterator[list[Finding]]:
+    """Gather findings in place of warning of them. Unlike `warnings.catch_warnings`, it leaves other threads alone."""
+    findings: list[Finding] = []
+    before = _collected.set(findings)
+    try:
+        yield findings
+    finally:
+        _collected.reset(before)
+
+
 def warn(findings: Iterable[Finding]) -> None:
     for finding in findings:
-        warnings.warn(TabpilotWarning(finding), stacklevel=3)
+        if (collected := _collected.get()) is None:
+            warnings.warn(TabpilotWarning(finding), stacklevel=3)
+        else:
+            collected.append(finding)
