@@ -1,0 +1,36 @@
+"""tabpilot export."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import tabpilot as tp
+from tabpilot.cli.parsing import add_command, add_trust
+
+
+def add_commands(commands: Any) -> None:
+    parser = add_command(commands, "export", export)
+    parser.add_argument("model", metavar="MODEL", help="a model file or an experiment's folder")
+    form = parser.add_mutually_exclusive_group(required=True)
+    form.add_argument("--onnx", metavar="FILE", type=Path, help="the whole pipeline, for other languages")
+    form.add_argument("--mlflow", metavar="FOLDER", type=Path, help="an MLflow pyfunc model")
+    form.add_argument("--docker", metavar="FOLDER", type=Path, help="a build folder for an image of the server")
+    add_trust(parser)
+
+
+def export(model: str, onnx: Path | None, mlflow: Path | None, docker: Path | None, trust: bool) -> None:
+    """Write a model for ONNX Runtime, MLflow or Docker."""
+    from tabpilot.data.outputs import refuse_overwriting
+    from tabpilot.scoring.model import MODEL_FILE
+
+    scorer = tp.load(model, trust)
+    if onnx:
+        refuse_overwriting(onnx, [Path(model, MODEL_FILE) if Path(model).is_dir() else model])
+        agreement = tp.export_onnx(scorer, onnx)
+        print(f"Wrote {onnx}, and checked it in ONNX Runtime: {agreement}.", file=sys.stderr)
+    elif mlflow:
+        tp.export_mlflow(scorer, mlflow)
+        print(f"Wrote {mlflow}. Load it with mlflow.pyfunc.load_model.", file=sys.stderr)
+    elif docker:
+        tp.export_docker(scorer, docker)
+        print(f"Wrote {docker}. Run docker build on it.", file=sys.stderr)

@@ -1,0 +1,1 @@
+"""A model in other forms: ONNX, an MLflow model and a build folder for Docker."""

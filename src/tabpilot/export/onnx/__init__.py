@@ -1,0 +1,1 @@
+"""ONNX of the whole pipeline: a converter for each kind of column, step and task, over a small graph builder."""

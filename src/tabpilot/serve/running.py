@@ -1,0 +1,28 @@
+"""Listening on an address until told to stop."""
+
+import logging
+import socket
+
+import uvicorn
+from starlette.types import ASGIApp
+
+from tabpilot.errors import TabpilotError
+
+log = logging.getLogger("tabpilot.serve")
+
+
+def run(app: ASGIApp, host: str, port: int) -> None:
+    """On Ctrl-C or SIGTERM, the requests that are under way are answered first."""
+    is_ipv6 = ":" in host
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if is_ipv6 else socket.AF_INET)
+    except (OSError, OverflowError) as error:
+        raise TabpilotError(
+            f"Cannot listen on {host}, port {port}: {error}. Choose another --port or --host."
+        ) from error
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # Or each answer's body waits 40 ms for an ACK.
+    logging.basicConfig(format="%(asctime)s %(message)s")
+    log.setLevel(logging.INFO)
+    log.info("Listening on http://%s:%d", f"[{host}]" if is_ipv6 else host, listener.getsockname()[1])
+    config = uvicorn.Config(app, log_level="warning", access_log=False, ws="none", timeout_graceful_shutdown=30)
+    uvicorn.Server(config).run([listener])
