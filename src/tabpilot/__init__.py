@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from tabpilot.experiment.results import Experiment, open_experiment
     from tabpilot.explaining.contributions import explain, reasons
     from tabpilot.explaining.what_if import what_if
+    from tabpilot.export.forms import export_docker, export_mlflow, export_onnx, onnx_inputs
     from tabpilot.findings import Finding, TabpilotWarning
     from tabpilot.recipes.declare import recipe
     from tabpilot.report.profile import profile
@@ -53,9 +54,13 @@ __all__ = [
     "evaluate_clusters",
     "evaluate_predictions",
     "explain",
+    "export_docker",
+    "export_mlflow",
+    "export_onnx",
     "information_criteria",
     "load",
     "monitor",
+    "onnx_inputs",
     "open_experiment",
     "profile",
     "read",
@@ -89,6 +94,7 @@ _HOMES = {
     "experiment.results": ["Experiment", "open_experiment"],
     "explaining.contributions": ["explain", "reasons"],
     "explaining.what_if": ["what_if"],
+    "export.forms": ["export_docker", "export_mlflow", "export_onnx", "onnx_inputs"],
     "findings": ["Finding", "TabpilotWarning"],
     "recipes.declare": ["recipe"],
     "report.profile": ["profile"],
