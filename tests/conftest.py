@@ -2,6 +2,7 @@ import itertools
 
 import pytest
 from hypothesis import settings
+from tables import numbers, with_target
 
 import tabpilot as tp
 from tabpilot.data.example import loans
@@ -26,3 +27,20 @@ def train(tmp_path_factory):
 def loan_experiment(train):
     """A finished binary experiment on every kind of column but text. Do not change its folder."""
     return train(loans(1500), "default")
+
+
+@pytest.fixture(scope="session")
+def custom_model(train):
+    """A regression that a custom recipe scores, with a library that tabpilot's own scoring never imports."""
+
+    class Ridge:
+        def fit(self, x, y):
+            from sklearn.linear_model import Ridge
+
+            self.ridge = Ridge().fit(x, y)
+
+        def predict(self, x):
+            return self.ridge.predict(x)
+
+    table, _ = numbers(200)
+    return train(with_target(table, table["x0"] * 2), recipes=[Ridge], models=["Ridge"], transformers=[]).model
