@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from tabpilot.export.onnx.agreement import Agreement
 
 _CHECKED_ROWS, _MOST_DIFFERENCE, _MOST_OTHER_LABELS = 500, 1e-4, 2
+_SERVER = ("tabpilot.cli", "tabpilot.serve.app", "tabpilot.serve.running")
 
 
 def export_onnx(model: Model, path: str | Path) -> "Agreement":
@@ -66,7 +67,7 @@ def export_docker(model: Model, folder: str | Path) -> None:
     with new_folder(Path(folder)) as scratch:
         shutil.copytree(PACKAGE, scratch / "tabpilot", ignore=shutil.ignore_patterns("__pycache__"))
         model.save(file := scratch / "model" / MODEL_FILE)
-        (scratch / "requirements.txt").write_text("\n".join(requirements(file, "tabpilot.serve.running")) + "\n")
+        (scratch / "requirements.txt").write_text("\n".join(requirements(file, *_SERVER)) + "\n")
         template = (PACKAGE / "export" / "Dockerfile.template").read_text()
         python, trust = "{}.{}".format(*sys.version_info), ', "--trust"' if holds_code(model) else ""
         (scratch / "Dockerfile").write_text(template.format(python=python, trust=trust))
