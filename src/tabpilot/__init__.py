@@ -24,6 +24,10 @@ if TYPE_CHECKING:
     from tabpilot.experiment.recipe_checks import check_recipes
     from tabpilot.experiment.results import Experiment, open_experiment
     from tabpilot.explaining.contributions import explain, reasons
+    from tabpilot.explaining.dependence import dependence
+    from tabpilot.explaining.fairness import fairness
+    from tabpilot.explaining.importance import importance
+    from tabpilot.explaining.surrogate import surrogate
     from tabpilot.explaining.what_if import what_if
     from tabpilot.export.forms import export_docker, export_mlflow, export_onnx, onnx_inputs
     from tabpilot.findings import Finding, TabpilotWarning
@@ -48,6 +52,7 @@ __all__ = [
     "check_recipes",
     "compare",
     "compare_estimators",
+    "dependence",
     "diagnose",
     "drift",
     "evaluate",
@@ -57,6 +62,8 @@ __all__ = [
     "export_docker",
     "export_mlflow",
     "export_onnx",
+    "fairness",
+    "importance",
     "information_criteria",
     "load",
     "monitor",
@@ -70,6 +77,7 @@ __all__ = [
     "resample",
     "resume",
     "split",
+    "surrogate",
     "train",
     "what_if",
     "wrangle",
@@ -93,6 +101,10 @@ _HOMES = {
     "experiment.recipe_checks": ["check_recipes"],
     "experiment.results": ["Experiment", "open_experiment"],
     "explaining.contributions": ["explain", "reasons"],
+    "explaining.dependence": ["dependence"],
+    "explaining.fairness": ["fairness"],
+    "explaining.importance": ["importance"],
+    "explaining.surrogate": ["surrogate"],
     "explaining.what_if": ["what_if"],
     "export.forms": ["export_docker", "export_mlflow", "export_onnx", "onnx_inputs"],
     "findings": ["Finding", "TabpilotWarning"],
