@@ -38,6 +38,11 @@ def preview(data: Any, **settings: Any) -> dict[str, Any]:
     from tabpilot.experiment.study import Study
 
     chosen = make_settings(**settings)
+    if chosen.unsupervised:
+        from tabpilot.unsupervised.job import Job
+
+        job = Job.of(read_tables(data, chosen, []), chosen)
+        return {"plan": job.plan(), "findings": job.findings}
     workers = worker_count(chosen.n_jobs)
     with added_recipes(chosen) as added:
         study = Study.of(read_tables(data, chosen, []), chosen, added=added, workers=workers)

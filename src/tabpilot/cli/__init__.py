@@ -18,12 +18,13 @@ from tabpilot.cli import (
     resample,
     serve,
     train,
+    ui,
     wrangle,
 )
 from tabpilot.cli.parsing import Parser
 from tabpilot.errors import TabpilotError
 
-COMMANDS = (demo, profile, wrangle, train, predict, explain, evaluate, monitor, resample, recipes, serve, export)
+COMMANDS = (demo, ui, profile, wrangle, train, predict, explain, evaluate, monitor, resample, recipes, serve, export)
 """Each module's `add_commands` adds its parsers, whose `run` takes the options and may give an exit status."""
 
 

@@ -48,12 +48,12 @@ def leaderboard(study: Study, journal: Journal, verdicts: Sequence[Verdict]) -> 
     ]
 
 
-def scores(study: Study, model: Model) -> list[dict[str, Any]]:
+def scores(model: Model, greater_is_better: Sequence[bool]) -> list[dict[str, Any]]:
     """Each target's score, for those who cannot load the model or do not trust it."""
     return [
-        {"target": head.task.target, "task": head.task.name, "greater_is_better": target.metric.greater_is_better}
+        {"target": head.task.target, "task": head.task.name, "greater_is_better": greater}
         | {name: None if value != value else value for name, value in asdict(head.score).items()}
-        for head, target in zip(model.heads, study.data.targets, strict=True)
+        for head, greater in zip(model.heads, greater_is_better, strict=True)
     ]
 
 

@@ -107,7 +107,7 @@ class Run:
         self.record |= {
             "status": status,
             "model_id": model.id,
-            "scores": scores(self.study, model),
+            "scores": scores(model, [target.metric.greater_is_better for target in self.study.data.targets]),
             "seconds": round(time.time() - self.started, 2),
             "rows": self.study.data.training,
             "validation": self.study.scheme.description,

@@ -17,6 +17,7 @@ from tabpilot.experiment import folder as files
 from tabpilot.experiment.checks import check_columns
 from tabpilot.experiment.columns import column_features, informative
 from tabpilot.experiment.dataset import Dataset
+from tabpilot.experiment.outcome import scores
 from tabpilot.experiment.results import Experiment
 from tabpilot.experiment.run import Progress
 from tabpilot.files import replacing
@@ -74,7 +75,7 @@ class Job:
     ) -> None:
         """Write the model, the record and the report. The work is small, so it is done here and not by `workers`."""
         settings, data, limit = self.settings, self.data, self.settings.time_limit or math.inf
-        record["plan"] = self._plan()
+        record["plan"] = self.plan()
         files.write_record(folder, {"status": "running", "findings": [], "leaderboard": []} | record)
         progress.begin(record["plan"], min(limit, 5))
         progress.findings(self.findings)
@@ -100,6 +101,7 @@ class Job:
         record |= learnt.record | {
             "status": "interrupted" if learnt.interrupted else "finished",
             "model_id": model.id,
+            "scores": scores(model, [True]),
             "seconds": round(time.time() - started, 2),
             "rows": data.training,
             "validation": learnt.validation,
@@ -113,7 +115,7 @@ class Job:
         finish_unsupervised(Experiment(folder), data, answers, learnt.map)
         progress.findings(findings)
 
-    def _plan(self) -> list[str]:
+    def plan(self) -> list[str]:
         kinds = [column.kind for column in self.schema.columns]
         return [
             f"Task: {self.settings.task}, with no target",
