@@ -1,14 +1,11 @@
 """A report's body alone, to be set in a page that brings page.css, page.js and Plotly's script itself."""
 
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from jinja2 import ChoiceLoader, DictLoader, Environment
 
 from tabpilot.report.pages import page_environment
-
-if TYPE_CHECKING:
-    from tabpilot.analysis.reportable import Reportable
 
 
 @cache
@@ -20,7 +17,3 @@ def _environment() -> Environment:
 
 def render_fragment(template: str, **values: Any) -> str:
     return _environment().get_template(template).render(**values)
-
-
-def result_fragment(result: "Reportable") -> str:
-    return render_fragment(result.template, result=result)

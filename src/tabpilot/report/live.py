@@ -9,7 +9,7 @@ from tabpilot.report.charts import BLUE, GREY, Chart, _chart, _trace, _values
 
 def search_chart(trials: list[dict[str, Any]], metric: str) -> Chart | None:
     """Each trial's score, and the best so far. The baseline is left out, since it would flatten the rest."""
-    if not (scored := [trial for trial in trials[1:] if trial["score"] is not None]):
+    if not (scored := [trial for trial in trials if trial["score"] is not None and not trial["baseline"]]):
         return None
     table = pl.DataFrame(scored, {"name": pl.String, "spent": pl.Float64, "score": pl.Float64, "best": pl.Float64})
     dots = {"mode": "markers", "marker": {"color": GREY, "size": 7}, "text": _values(table["name"])}

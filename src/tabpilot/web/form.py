@@ -8,6 +8,7 @@ from typing import Any, Literal
 from tabpilot.builtin import builtin_registry
 from tabpilot.metrics.catalogue import METRICS
 from tabpilot.settings import Settings
+from tabpilot.unsupervised.checks import RECIPES
 from tabpilot.workspace.database import Row
 from tabpilot.workspace.experiments import OFFERED
 
@@ -48,7 +49,7 @@ def settings_fields(columns: Sequence[str], recipes: list[Row]) -> dict[str, Fie
 def _built_in() -> dict[tuple[str, str], list[str]]:
     registry = builtin_registry()
     return {
-        ("models", "model"): [*registry.learners],
+        ("models", "model"): [*registry.learners, *(name for names in RECIPES.values() for name in names)],
         ("transformers", "transformer"): [*registry.transformers],
         ("metric", "scorer"): [*METRICS],
     }

@@ -1,12 +1,11 @@
 """Work done in other processes, so that no recipe runs in the server and no long job holds up its pages."""
 
 import threading
-import warnings
 from collections.abc import Callable
 from typing import Any
 
 from tabpilot.errors import TabpilotError
-from tabpilot.findings import Finding, TabpilotWarning
+from tabpilot.findings import Finding, collecting
 from tabpilot.search.workers import CallFailed, Workers
 
 PATIENCE = 1800
@@ -40,9 +39,8 @@ class Aside:
 
 
 def _answer(function: Callable, *args: Any) -> tuple[Any, list[Finding]]:
-    with warnings.catch_warnings(record=True, action="always") as caught:
+    with collecting() as findings:
         try:
-            result = function(*args)
+            return function(*args), findings
         except TabpilotError as error:
-            result = TabpilotError(str(error))
-    return result, [one.message.finding for one in caught or () if isinstance(one.message, TabpilotWarning)]
+            return TabpilotError(str(error)), findings

@@ -4,9 +4,8 @@ import json
 from pathlib import Path
 
 import tabpilot as tp
-from tabpilot.report.fragments import result_fragment
 from tabpilot.workspace.database import Row, plain
-from tabpilot.workspace.models import Saved, saved_model
+from tabpilot.workspace.models import Saved, saved_model, shown
 from tabpilot.workspace.shelf import Shelf
 
 RESULT = "result.json"
@@ -43,7 +42,7 @@ def _evaluated(saved: Saved, rows: Path, histories: Path, batch: str) -> Row:
     return plain(
         {
             "summary": {name: latest[name] for name in ("rows", "labelled", "alarm", "reasons", "scores")},
-            "evaluation": evaluation and evaluation.to_dict() | {"html": result_fragment(evaluation)},
-            "monitoring": monitoring.to_dict() | {"html": result_fragment(monitoring)},
+            "evaluation": evaluation and shown(evaluation),
+            "monitoring": shown(monitoring),
         }
     )

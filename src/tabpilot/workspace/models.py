@@ -12,10 +12,11 @@ from tabpilot.data.outputs import with_input_columns
 from tabpilot.data.sources import load_table
 from tabpilot.errors import TabpilotError
 from tabpilot.findings import Finding
-from tabpilot.report.fragments import result_fragment
+from tabpilot.report.fragments import render_fragment
 from tabpilot.workspace.database import Row, plain
 
 if TYPE_CHECKING:
+    from tabpilot.analysis.reportable import Reportable
     from tabpilot.workspace.home import Workspace
 
 
@@ -46,6 +47,11 @@ def saved_model(workspace: "Workspace", id: int) -> Saved:
     return Saved(workspace.experiments.folder(row), bool(row["trusted"]), row["summary"]["model_id"])
 
 
+def shown(result: "Reportable") -> Row:
+    """A result as plain data, with the `html` of its report's body."""
+    return plain(result.to_dict()) | {"html": render_fragment(result.template, result=result)}
+
+
 def predict(workspace: "Workspace", id: int, dataset: int) -> Row:
     """A new data set: the rows with their predictions."""
     datasets, findings = workspace.datasets, list[Finding]()
@@ -66,5 +72,4 @@ def _predicted(saved: Saved, path: Path) -> pl.DataFrame:
 
 
 def _compared(models: dict[str, Saved], rows: Path) -> Row:
-    comparison = tp.compare({name: saved.load() for name, saved in models.items()}, rows)
-    return plain(comparison.to_dict() | {"html": result_fragment(comparison)})
+    return shown(tp.compare({name: saved.load() for name, saved in models.items()}, rows))

@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from tabpilot.builtin import BASELINE
 from tabpilot.errors import TabpilotError
 from tabpilot.workspace.database import Row
 from tabpilot.workspace.experiments import ACTIVE, RUNNING
@@ -33,7 +34,7 @@ def progress(workspace: "Workspace", id: int) -> Row:
     running = row["status"] in RUNNING
     return row | {
         "active": row["status"] in ACTIVE,
-        "can_finish": workspace.queue.can_finish(row) if running else False,
+        "can_finish": workspace.queue.can_finish(row),
         "ahead": len(experiments.table.select(_AHEAD, row["since"])) if row["status"] == "queued" else 0,
         "elapsed": time.time() - row["since"] if running else record.get("seconds"),
         "expected_seconds": record.get("expected_seconds"),
@@ -67,6 +68,7 @@ def _trials(lines: list[Row], leaderboard: list[Row], sign: int) -> list[Row]:
             {
                 "name": line["trial"],
                 "score": score,
+                "baseline": line["recipe"] == BASELINE,
                 "best": best,
                 "spent": spent,
                 "weight": weights.get(line["trial"], 0.0),

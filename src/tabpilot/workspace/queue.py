@@ -69,7 +69,8 @@ class Queue:
     def can_finish(self, row: Row) -> bool:
         """Whether this run has saved a model and is still searching. Sooner or later, there is nothing to cut short."""
         experiments = self.workspace.experiments
-        searching = row["status"] == "running" and experiments.record(row).get("status") == "running"
+        record = experiments.record(row) if row["status"] == "running" else {}
+        searching = record.get("status") == "running" and "model_id" in record
         return searching and (experiments.folder(row) / RECORD).stat().st_mtime > row["since"]
 
     def finish(self, id: int) -> None:

@@ -4,7 +4,8 @@ from fastapi import APIRouter
 from pydantic import Field
 
 from tabpilot.web.api.common import Body, Home
-from tabpilot.workspace import models
+from tabpilot.web.rendering import render
+from tabpilot.workspace import explanations, models
 from tabpilot.workspace.database import Row
 
 router = APIRouter(tags=["models"])
@@ -12,6 +13,23 @@ router = APIRouter(tags=["models"])
 
 class Rows(Body):
     dataset: int
+
+
+class OneRow(Body):
+    """With no data set, the training rows are used. Rows count from 1."""
+
+    dataset: int | None = None
+    row: int = Field(ge=1, lt=2**31)
+
+
+class Changes(OneRow):
+    changes: dict[str, str | float | bool | None] = {}
+
+
+class Viewing(Body):
+    dataset: int | None = None
+    view: explanations.View
+    columns: list[str] = []
 
 
 class Comparing(Rows):
@@ -37,6 +55,22 @@ def list_evaluations(home: Home, id: int) -> list[Row]:
 @router.get("/evaluations/{id}")
 def get_evaluation(home: Home, id: int) -> Row:
     return home.evaluations.result(id)
+
+
+@router.post("/experiments/{id}/explanation")
+def explain_row(home: Home, id: int, given: OneRow) -> Row:
+    result = explanations.explain_row(home, id, given.dataset, given.row)
+    return result | {"html": render("experiment/row.html", result=result, id=id, given=given)}
+
+
+@router.post("/experiments/{id}/what-if")
+def what_if(home: Home, id: int, given: Changes) -> Row:
+    return explanations.what_if(home, id, given.dataset, given.row, given.changes)
+
+
+@router.post("/experiments/{id}/views")
+def explain_model(home: Home, id: int, given: Viewing) -> Row:
+    return explanations.explain_model(home, id, given.dataset, given.view, given.columns)
 
 
 @router.post("/comparisons")

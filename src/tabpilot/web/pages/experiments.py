@@ -83,7 +83,9 @@ def framed_report(home: Home, id: int) -> Response:
 @router.get("/experiments/{id}/{tab}")
 def other_tab(request: Request, home: Home, id: int, tab: Literal["report", "explain", "predict"]) -> Response:
     experiment = _with_files(home, home.experiments.get(id))
-    return page(request, f"experiment/{tab}.html", experiment=experiment, datasets=home.datasets.all())
+    record = home.experiments.record(experiment)
+    values = {"columns": record.get("column_kinds", {}), "datasets": home.datasets.all()}
+    return page(request, f"experiment/{tab}.html", experiment=experiment, **values)
 
 
 def _with_files(home: Workspace, row: Row) -> Row:
