@@ -99,7 +99,7 @@ class Study:
         counts = ", ".join(f"{kinds.count(kind)} {kind}" for kind in dict.fromkeys(kinds))
         tasks = [f"{target.task.describe()}; metric {target.metric.name}" for target in self.data.targets]
         zones = {column.zone for column in self.data.schema.columns if hasattr(column, "zone")}
-        limit = "at most" if self.settings.time_limit else "about"
+        limit = "at most" if seconds == self.settings.time_limit else "about"
         return [
             *(f"Task: {task}" for task in tasks[:5]),
             *([f"Task: and {len(tasks) - 5} more"] if len(tasks) > 5 else []),
