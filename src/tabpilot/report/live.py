@@ -1,10 +1,12 @@
-"""Charts of a run as it goes."""
+"""Charts that no saved report has: of a run as it goes, and of a fresh forecast."""
 
+from itertools import islice
 from typing import Any
 
 import polars as pl
 
 from tabpilot.report.charts import BLUE, GREY, Chart, _chart, _trace, _values
+from tabpilot.report.forecast import _banded
 
 
 def search_chart(trials: list[dict[str, Any]], metric: str) -> Chart | None:
@@ -21,11 +23,21 @@ def search_chart(trials: list[dict[str, Any]], metric: str) -> Chart | None:
 
 
 def bars_chart(title: str, axis: str, bars: dict[str, float], most: int = 12) -> Chart:
-    """The largest by size, on top. Those below zero have a colour of their own."""
+    """The largest, on top. A long name is cut short, and shown whole under the pointer."""
     table = pl.DataFrame({"name": [*bars], "value": [*bars.values()]}, {"name": pl.String, "value": pl.Float64})
-    shown = table.sort(pl.col("value").abs(), descending=True, maintain_order=True).head(most).reverse()
-    colours = {"color": [BLUE if value >= 0 else GREY for value in shown["value"]]}
+    shown = table.sort("value", descending=True, maintain_order=True).head(most).reverse()
     labels = _values(shown["name"].str.replace(r"(?s)^(.{27}).{2,}", "${1}…"))
     names = {"type": "category", "tickvals": _values(shown["name"]), "ticktext": labels, "ticklabelstandoff": 6}
-    trace = _trace(shown, "value", "name", type="bar", orientation="h", marker=colours)
+    trace = _trace(shown, "value", "name", type="bar", orientation="h")
     return _chart(title, axis, "", [trace], yaxis=names)
+
+
+def forecast_charts(forecast: pl.DataFrame, most: int = 6) -> list[Chart]:
+    """The first few series of a table that `forecast` gave, with their intervals."""
+    *keys, time, target, _, _ = forecast.columns
+    names, found = ["time", "value", "lower", "upper"], []
+    for key, series in islice(forecast.group_by(keys or pl.lit(target), maintain_order=True), most):
+        table = series[:, -4:].sort(time)
+        traces = _banded(table.rename(dict(zip(table.columns, names, strict=True))), "Forecast", BLUE)
+        found.append(_chart(", ".join(map(str, key)), "", target, traces, table, showlegend=False))
+    return found

@@ -13,6 +13,7 @@ from tabpilot.workspace.database import Row
 from tabpilot.workspace.experiments import OFFERED
 
 TIME_LIMITS = (10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 28800, None)
+_WORDS = {"N": "Number of", "ms": "(ms)", "mb": "(MB)"}
 Widget = Literal["text", "number", "switch", "one", "several", "pairs"]
 
 
@@ -31,7 +32,7 @@ class Field:
 
     @property
     def label(self) -> str:
-        return self.name.replace("_", " ").capitalize()
+        return " ".join(_WORDS.get(word, word) for word in self.name.capitalize().split("_"))
 
 
 def settings_fields(columns: Sequence[str], recipes: list[Row]) -> dict[str, Field]:

@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import tabpilot as tp
+from tabpilot.scoring.forecast.forecaster import Forecaster
 from tabpilot.workspace.database import Row, plain
 from tabpilot.workspace.models import Saved, saved_model, shown
 from tabpilot.workspace.shelf import Shelf
@@ -16,7 +17,7 @@ class Evaluations(Shelf):
         return self.table.select("experiment = ?", experiment)
 
     def result(self, id: int) -> Row:
-        """The row with its `evaluation`, which is None without labels, and its `monitoring`. Each has its `html`."""
+        """The row with its `evaluation`, None without labels, and its `monitoring`, None for a forecaster."""
         return self.get(id) | json.loads((self.place(id) / RESULT).read_text(encoding="utf-8"))
 
     def add(self, experiment: int, dataset: int) -> Row:
@@ -35,6 +36,11 @@ class Evaluations(Shelf):
 
 def _evaluated(saved: Saved, rows: Path, histories: Path, batch: str) -> Row:
     model = saved.load()
+    if isinstance(model, Forecaster):  # It keeps no histograms to hold the rows against.
+        judged = tp.evaluate(model, rows)
+        scores = {judged.headline: judged.metrics[judged.headline]}
+        summary = {"rows": judged.rows, "labelled": judged.rows, "alarm": None, "reasons": [], "scores": scores}
+        return {"summary": summary, "evaluation": shown(judged), "monitoring": None}
     history = histories / f"history-{model.id.encode().hex()[:64]}.jsonl"
     monitoring = tp.monitor(model, rows, history, name=batch)
     latest = monitoring.entries[-1]

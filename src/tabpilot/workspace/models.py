@@ -60,6 +60,14 @@ def predict(workspace: "Workspace", id: int, dataset: int) -> Row:
     return datasets.add(table, f"{datasets.get(dataset)['name']} (predictions)", origin, findings)
 
 
+def forecast(workspace: "Workspace", id: int, future: int | None, history: int | None) -> Row:
+    """A new data set: the next periods of each series."""
+    datasets, findings, name = workspace.datasets, list[Finding](), workspace.experiments.get(id)["name"]
+    tables = [datasets.path(dataset) if dataset else None for dataset in (future, history)]
+    table = workspace.aside.call(_forecast, saved_model(workspace, id), *tables, findings=findings)
+    return datasets.add(table, f"{name} (forecast)", f"Forecast by {name}", findings)
+
+
 def compare(workspace: "Workspace", ids: list[int], dataset: int) -> Row:
     """Test several models against each other on one labelled data set."""
     models = {f"{workspace.experiments.get(id)['name']} #{id}": saved_model(workspace, id) for id in ids}
@@ -69,6 +77,10 @@ def compare(workspace: "Workspace", ids: list[int], dataset: int) -> Row:
 def _predicted(saved: Saved, path: Path) -> pl.DataFrame:
     rows = load_table(path)
     return with_input_columns(saved.load().predict(rows), rows, rows.columns)
+
+
+def _forecast(saved: Saved, future: Path | None, history: Path | None) -> pl.DataFrame:
+    return saved.load().forecast(future, history)
 
 
 def _compared(models: dict[str, Saved], rows: Path) -> Row:

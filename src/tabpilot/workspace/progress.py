@@ -42,7 +42,9 @@ def progress(workspace: "Workspace", id: int) -> Row:
         "findings": record.get("findings", []),
         "metric": score.get("metric"),
         "trials": trials if score else [],
-        "leaderboard": sorted(trials, key=lambda trial: (-trial["weight"], trial["rank"])) if score else [],
+        "leaderboard": sorted(trials, key=lambda trial: (0 if running else -trial["weight"], trial["rank"]))
+        if score
+        else [],
         "importance": (not running and _final_importance(record)) or _latest_importance(lines),
         "log": _tail(experiments.log(id)),
     }

@@ -15,6 +15,11 @@ class Rows(Body):
     dataset: int
 
 
+class Forecasting(Body):
+    future: int | None = None
+    history: int | None = None
+
+
 class OneRow(Body):
     """With no data set, the training rows are used. Rows count from 1."""
 
@@ -40,6 +45,14 @@ class Comparing(Rows):
 def predict(home: Home, id: int, given: Rows) -> Row:
     """The answer is a new data set."""
     return models.predict(home, id, given.dataset)
+
+
+@router.post("/experiments/{id}/forecasts", status_code=201)
+def forecast(home: Home, id: int, given: Forecasting) -> Row:
+    """The answer is a new data set."""
+    dataset = models.forecast(home, id, given.future, given.history)
+    rows = home.datasets.rows(dataset["id"], count=dataset["height"])
+    return dataset | {"html": render("experiment/forecast.html", dataset=dataset, rows=rows)}
 
 
 @router.post("/experiments/{id}/evaluations", status_code=201)

@@ -18,6 +18,7 @@ from tabpilot.workspace.progress import progress
 
 router = APIRouter()
 LISTED = 100
+Part = Literal["evaluation", "monitoring"]
 
 
 @router.get("/")
@@ -63,10 +64,10 @@ def overview(request: Request, home: Home, id: int) -> Response:
 
 
 @router.get("/experiments/{id}/evaluate")
-def evaluate(request: Request, home: Home, id: int, batch: int | None = None) -> Response:
+def evaluate(request: Request, home: Home, id: int, batch: int | None = None, part: Part = "evaluation") -> Response:
     experiment, history = _with_files(home, home.experiments.get(id)), home.evaluations.of(id)
     shown = next((row for row in history if batch in (None, row["id"])), None)
-    values = {"history": history, "shown": shown and home.evaluations.result(shown["id"])}
+    values = {"history": history, "part": part, "shown": shown and home.evaluations.result(shown["id"])}
     return page(request, "experiment/evaluate.html", experiment=experiment, datasets=home.datasets.all(), **values)
 
 

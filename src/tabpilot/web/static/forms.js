@@ -5,6 +5,9 @@
 import { call, upload } from "./api.js";
 import { draw } from "./charts.js";
 
+// A field named "dataset" hides a form's own property of that name.
+const option = (form, name) => form.getAttribute(`data-${name}`);
+
 // A field's name is its path, with dots. data-key adds one more step, and data-list makes it an item of a list.
 // Blank fields are left out, unless they have data-changed: those are sent only if the user has changed them.
 export function valuesOf(form) {
@@ -31,15 +34,15 @@ function note(form, kind, text) {
 
 function confirmed(form) {
   const dialog = document.querySelector("#confirm");
-  dialog.querySelector("p").textContent = form.dataset.confirm;
-  dialog.querySelector("[value=yes]").textContent = form.dataset.confirmWith;
+  dialog.querySelector("p").textContent = option(form, "confirm");
+  dialog.querySelector("[value=yes]").textContent = option(form, "confirm-with");
   dialog.returnValue = "";
   dialog.showModal();
   return new Promise((resolve) => (dialog.onclose = () => resolve(dialog.returnValue === "yes")));
 }
 
 async function answerTo(form) {
-  const [method, url] = form.dataset.api.split(" "), values = valuesOf(form), say = (text) => note(form, "busy", text);
+  const [method, url] = option(form, "api").split(" "), values = valuesOf(form), say = (text) => note(form, "busy", text);
   const picker = form.querySelector("input[type=file][name]");
   if (picker?.name === "file") return upload(picker.files[0], values, say);
   if (picker?.files.length) {
@@ -48,32 +51,32 @@ async function answerTo(form) {
     picker.value = "";
     values[picker.name] = dataset.id;
   }
-  say(form.dataset.busy ?? "");
+  say(option(form, "busy") ?? "");
   return call(method, url, values);
 }
 
 // A form with data-stay is itself the display: it keeps what was accepted, and goes back to that after a refusal.
 function remember(form) {
-  for (const option of form.querySelectorAll("option")) option.defaultSelected = option.selected;
+  for (const one of form.querySelectorAll("option")) one.defaultSelected = one.selected;
 }
 
 async function send(form) {
-  if (form.ariaBusy === "true") return void (form.stale = Boolean(form.dataset.auto));
-  if (form.dataset.confirm && !(await confirmed(form))) return;
-  const target = form.dataset.into && document.querySelector(form.dataset.into);
+  if (form.ariaBusy === "true") return void (form.stale = Boolean(option(form, "auto")));
+  if (option(form, "confirm") && !(await confirmed(form))) return;
+  const target = option(form, "into") && document.querySelector(option(form, "into"));
   form.ariaBusy = "true";
   try {
     const answer = await answerTo(form);
     if (target) {
       target.innerHTML = answer.html; // The server has escaped it.
       prepare(target);
-    } else if (form.dataset.then) location.assign(form.dataset.then.replace("{id}", (answer?.[0] ?? answer)?.id));
-    else if ("stay" in form.dataset) remember(form);
+    } else if (option(form, "then")) location.assign(option(form, "then").replace("{id}", (answer?.[0] ?? answer)?.id));
+    else if (form.hasAttribute("data-stay")) remember(form);
     else location.reload();
     note(form, "busy", "");
   } catch (error) {
     target?.replaceChildren();
-    if ("stay" in form.dataset) form.reset();
+    if (form.hasAttribute("data-stay")) form.reset();
     note(form, "error", error.message);
   }
   form.ariaBusy = "false";
@@ -89,7 +92,7 @@ export function prepare(root) {
 }
 
 document.addEventListener("submit", (event) => {
-  if (!event.target.dataset.api) return;
+  if (!option(event.target, "api")) return;
   event.preventDefault();
   send(event.target);
 });

@@ -18,11 +18,13 @@ async function renew() {
   }
 }
 
-function showClock({ elapsed, expected_seconds: expected }) {
-  const bar = document.querySelector("#clock progress"), text = document.querySelector("#clock time");
-  if (!bar || elapsed === null) return;
-  text.textContent = `${Math.floor(elapsed / 60)}:${String(Math.floor(elapsed % 60)).padStart(2, "0")}`;
-  if (expected) bar.value = Math.min(elapsed / expected, 0.97);
+function showClock({ status, elapsed, expected_seconds: expected }) {
+  const bar = document.querySelector("#clock progress"), text = document.querySelector("#clock [role=timer]");
+  if (!bar || status === "queued") return;
+  const minutes = (seconds) => `${Math.floor(seconds / 60)}:${String(Math.floor(seconds % 60)).padStart(2, "0")}`;
+  text.textContent = minutes(elapsed) + (elapsed < expected ? ` of about ${minutes(expected)}` : "");
+  if (elapsed < expected && status === "running") bar.value = elapsed / expected;
+  else bar.removeAttribute("value");
 }
 
 export async function watch(url) {
