@@ -16,11 +16,11 @@ from tabpilot.driverless.frames import date_formats, to_array, to_frame, to_tabl
 from tabpilot.driverless.host import LIVE_CODE, hosting, requirements
 from tabpilot.driverless.metrics import CustomScorer
 from tabpilot.driverless.models import MainModel
-from tabpilot.driverless.transformers import CustomTransformer
+from tabpilot.driverless.transformers import CustomTransformer, TimeEncoder
 from tabpilot.errors import TabpilotError, listed, unknown
 from tabpilot.findings import Finding, warn
 from tabpilot.recipes.adapters import seed_globally
-from tabpilot.recipes.cards import ALL, COLUMN_KINDS, TASKS, Card, Inputs, Job
+from tabpilot.recipes.cards import ALL, COLUMN_KINDS, FORECAST, TASKS, Card, Inputs, Job
 from tabpilot.recipes.plain import count_variants, variant_of
 from tabpilot.scoring.steps.custom import Code, Source
 
@@ -80,6 +80,8 @@ def _card(recipe: Any, source: Source, needs: tuple[str, ...]) -> Card | None:
     else:
         return None
     tasks = tuple(task for task in TASKS if getattr(recipe, f"_{task}") or traits["kind"] == "data")
+    if recipe._time_series:
+        tasks, traits = (FORECAST,) * ("regression" in tasks), traits | {"fills_gaps": False}
     code, testable = Code.of(names[0], run, source), bool(recipe.do_acceptance_test())
     return (
         Card(name=names[0], code=code, aliases=(names[1],), tasks=tasks, testable=testable, **traits) if tasks else None
@@ -137,13 +139,23 @@ class _Fitted(_Hosted):
             return to_array(getattr(self.recipe, self.method)(self.frame(x)))
 
 
+def _timing(job: Job) -> dict[str, Any]:
+    """What a recipe for time series is told of the forecast."""
+    if not (timing := job.timing):
+        return {}
+    names = {"time_column": timing.time, "tgc": [*timing.series, timing.time], "target": timing.target}
+    return {"timing": names | {"pred_periods": timing.horizon, "pred_gap": timing.gap, "encoder": TimeEncoder()}}
+
+
 class _Transformer(_Hosted):
     def __call__(self, x: pl.DataFrame, job: Job) -> _Fitted:
         with hosting(self.needs):
             formats = date_formats(x, self.recipe.get_default_properties()["col_type"] == "datetime")
             chosen = variant_of(self.recipe.get_parameter_choices(), job.variant)
             given = {"input_feature_names": list(job.names), "datetime_formats": dict(formats), "labels": job.classes}
-            fitted = _Fitted(self.recipe(**chosen, **given), self.needs, "transform", job.names, formats)
+            fitted = _Fitted(
+                self.recipe(**chosen, **given, **_timing(job)), self.needs, "transform", job.names, formats
+            )
             # What this returns is not used: if the target shaped it, the engine makes its own out-of-fold version.
             fitted.recipe.fit_transform(fitted.frame(x), job.y.copy())
         return fitted
@@ -156,7 +168,7 @@ class _Model(_Hosted):
         formats = date_formats(x) if isinstance(x, pl.DataFrame) else {}
         with hosting(self.needs):
             given = {"labels": job.classes, "transformed_features": list(job.names), "date_format_strings": formats}
-            model = self.recipe(random_state=job.seed, **given)
+            model = self.recipe(random_state=job.seed, **given, **_timing(job))
             model.set_default_params(**_KNOBS)
             if job.variant:
                 seed_globally(job.variant)  # Every fold must draw the same parameters.

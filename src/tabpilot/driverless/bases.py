@@ -12,6 +12,7 @@ class HostedRecipe:
     _can_use_gpu = _can_use_multi_gpu = _must_use_gpu = _mojo = False
     _description = ""
     _unsupported: str | None = None
+    _time_series = False
 
     def __init_subclass__(cls) -> None:
         if not isinstance(vars(cls).get("_display_name"), str):
@@ -41,5 +42,4 @@ class CustomData(BaseData):
     pass
 
 
-NO_FORECASTS = "recipes for time series need Driverless AI's own forecasting pipeline"
 NO_UNSUPERVISED = "unsupervised models and scorers only name parts of Driverless AI's own pipeline"

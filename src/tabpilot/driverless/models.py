@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import datatable as dt
 import numpy as np
 
-from tabpilot.driverless.bases import NO_FORECASTS, NO_UNSUPERVISED, HostedRecipe
+from tabpilot.driverless.bases import NO_UNSUPERVISED, HostedRecipe
 
 
 class MainModel(HostedRecipe):
@@ -26,6 +26,7 @@ class MainModel(HostedRecipe):
         self.params: dict[str, Any] = {}
         metric = "LOGLOSS" if self.labels else "RMSE"
         self.params_base = {"n_jobs": 1, "random_state": self.random_state, "score_f_name": metric}
+        self.params_base |= given.get("timing", {})
         self._properties: tuple[Any, ...] = (None,) * 4
 
     @staticmethod
@@ -59,7 +60,7 @@ class CustomModel(MainModel):
 
 
 class CustomTimeSeriesModel(CustomModel):
-    _unsupported = NO_FORECASTS
+    _time_series = True
 
 
 class CustomUnsupervisedModel(CustomModel):

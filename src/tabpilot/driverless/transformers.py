@@ -6,7 +6,7 @@ import datatable as dt
 import numpy as np
 import pandas as pd
 
-from tabpilot.driverless.bases import NO_FORECASTS, HostedRecipe
+from tabpilot.driverless.bases import HostedRecipe
 
 
 class CustomTransformer(HostedRecipe):
@@ -35,7 +35,36 @@ class CustomUnsupervisedTransformer(CustomTransformer):
 
 
 class CustomTimeSeriesTransformer(CustomTransformer):
-    _unsupported = NO_FORECASTS
+    _time_series = True
+
+    def __init__(self, **given: Any) -> None:
+        super().__init__(**given)
+        self._datetime_formats = self.datetime_formats
+        vars(self).update(given.get("timing", {}))
+
+    @staticmethod
+    def get_default_properties() -> dict[str, Any]:
+        return {"col_type": "all", "min_cols": "all", "max_cols": "all", "relative_importance": 1}
+
+    def convert_to_datetime(self, X: Any, col: str) -> pd.Series:
+        return convert_to_datetime(X[:, col] if isinstance(X, dt.Frame) else X[col], self.datetime_formats.get(col))
+
+    def time_column_to_datetime(self, X: Any) -> pd.Series:
+        return self.convert_to_datetime(X, vars(self)["time_column"])
+
+    def update_history(self, X: dt.Frame, y: Any = None, **_: Any) -> None:
+        pass
+
+
+class TimeEncoder:
+    """Times as whole numbers in their order: nanoseconds since 1970, or the numbers that they already are."""
+
+    def fit(self, times: pd.DataFrame) -> "TimeEncoder":
+        return self
+
+    def transform(self, times: pd.DataFrame) -> pd.DataFrame:
+        column = times.iloc[:, 0]
+        return (column if column.dtype.kind in "iuf" else convert_to_datetime(column)).astype(np.int64).to_frame()
 
 
 class CVTargetEncodeTransformer:

@@ -1,0 +1,1 @@
+"""Training a forecaster: the study of the series, backtests, candidates and their blend."""

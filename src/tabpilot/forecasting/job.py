@@ -1,0 +1,110 @@
+"""Everything about a forecast that follows from its tables and settings alone."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+
+from tabpilot.data.schema import Schema
+from tabpilot.errors import TabpilotError, listed, unknown
+from tabpilot.experiment import checks
+from tabpilot.experiment.recipes import Added
+from tabpilot.experiment.run import Progress
+from tabpilot.findings import Finding
+from tabpilot.forecasting.backtest import Backtest, plan_origins
+from tabpilot.forecasting.hosted import check_cards
+from tabpilot.forecasting.periods import infer_seasons
+from tabpilot.forecasting.portfolio import BUILT_IN
+from tabpilot.forecasting.run import Run
+from tabpilot.forecasting.series import Series
+from tabpilot.forecasting.verdict import Judge
+from tabpilot.metrics.forecast import find_forecast_metric
+from tabpilot.recipes.registry import match
+from tabpilot.scoring.forecast.forecaster import Forecast
+from tabpilot.search.pool import Pool
+from tabpilot.settings import Settings
+
+_APPLY = {
+    *("target", "task", "metric", "time_limit", "accuracy", "test", "coverage", "recipes", "models"),
+    *("time_column", "horizon", "gap", "series_columns", "known_columns", "non_negative"),
+    *("sheet", "table", "query", "encoding", "separator", "decimal", "date_order"),
+    *("drop_columns", "keep_columns", "column_kinds", "seed", "n_jobs", "cluster", "out", "quiet"),
+}
+
+
+@dataclass(frozen=True)
+class Job:
+    """`models` are the names of the methods to try, and `test` is the table to score once they are blended."""
+
+    settings: Settings
+    series: Series
+    judge: Judge
+    models: tuple[str, ...]
+    added: Added
+    test: pl.DataFrame | None
+    findings: list[Finding]
+
+    @classmethod
+    def of(cls, tables: dict[str, pl.DataFrame], settings: Settings, added: Added) -> Self:
+        """Raises for every mistake that can be known in advance."""
+        table, findings = tables["training"], list[Finding]()
+        _check_settings(settings)
+        check_cards(added.cards)
+        checks.check_columns(table, settings)
+        metric, models = find_forecast_metric(str(settings.metric or Forecast.default_metric)), _models(settings, added)
+        series = Series.of(table, settings, findings)
+        layout, panel = series.layout, series.panel
+        if metric.loss == "log" and np.nanmin(panel.y) < 0:
+            raise TabpilotError(f"Target {layout.target.name!r} has negative values, for which rmsle is undefined.")
+        search, audit = plan_origins(layout, panel)
+        layout = replace(layout, seasons=infer_seasons(layout.clock, panel.y[:, : audit[0] + 1]))
+        if "test" in tables:
+            checks.check_companion("test", tables["test"], [*(c.name for c in layout.schema.columns), *settings.target])
+        task = Forecast(layout.target.name, floor=series.floor(settings.non_negative))
+        judge = Judge(Backtest.of(layout, panel, search, audit), task, metric, settings.coverage)
+        return cls(settings, replace(series, layout=layout), judge, models, added, tables.get("test"), findings)
+
+    @property
+    def schema(self) -> Schema:
+        """The inputs whose kinds were inferred."""
+        layout = self.series.layout
+        return Schema((*layout.static, *layout.known, *layout.past))
+
+    def execute(self, folder: Path, record: dict[str, Any], started: float, progress: Progress, workers: Pool) -> None:
+        """Write the experiment's folder. Methods that its journal already holds are not run again."""
+        Run(self, folder, record, started, progress).execute(workers)
+
+
+def _check_settings(settings: Settings) -> None:
+    given = [
+        name
+        for name, field in Settings.model_fields.items()
+        if name not in _APPLY and _is_set(settings, name, field.default)
+    ]
+    if given:
+        raise TabpilotError(
+            f"A forecast has no use for the setting {listed(given)}. Leave it out, or leave out horizon."
+        )
+    if len(settings.target) > 1:
+        raise TabpilotError(
+            f"A forecast has one target, not {listed(settings.target)}. Stack them in one column, with a column that "
+            "names each in series_columns."
+        )
+
+
+def _is_set(settings: Settings, name: str, default: Any) -> bool:
+    value = getattr(settings, name)
+    return value is not None if default is None else value != default
+
+
+def _models(settings: Settings, added: Added) -> tuple[str, ...]:
+    known = {name: name for name in BUILT_IN} | {name: c.name for c in added.cards for name in (*c.aliases, c.name)}
+    chosen = []
+    for name in settings.models:
+        if (found := match(name, known)) is None:
+            raise unknown("forecasting model", name, known)
+        chosen.append(found)
+    transformers = [card.name for card in added.cards if card.kind == "transformer"]
+    return tuple(dict.fromkeys([*(chosen or known.values()), *transformers]))

@@ -1,0 +1,110 @@
+"""What the trials so far amount to: the forecaster, the leaderboard, findings and the evidence for the report."""
+
+import hashlib
+import math
+from datetime import UTC, datetime
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tabpilot import __version__
+from tabpilot.archive import holds_code
+from tabpilot.experiment.outcome import leaderboard_entry, run_findings
+from tabpilot.findings import Finding
+from tabpilot.forecasting.backtest import newcomer
+from tabpilot.report.forecast import Evidence
+from tabpilot.scoring.forecast.features import feature_memory
+from tabpilot.scoring.forecast.forecaster import Forecaster
+from tabpilot.scoring.forecast.smoothing import Smoothing, context_periods
+from tabpilot.scoring.graph import Graph
+from tabpilot.scoring.model import Head
+from tabpilot.search.journal import Journal
+
+if TYPE_CHECKING:
+    from tabpilot.forecasting.job import Job
+
+
+class Outcome:
+    """The journal's first trial is the seasonal naive."""
+
+    def __init__(self, job: "Job", journal: Journal) -> None:
+        self.job, self.judge, self.journal = job, job.judge, journal
+        trials = self.trials = journal.finished(job.judge.task.target)
+        # With models named, the baseline is only what they are compared with.
+        offered = [trial for trial in trials if trial.candidate.recipe in job.models] or trials
+        weights = self.judge.weights([trial.output for trial in offered]) if len(offered) > 1 else [1.0]
+        self.weights = {trial: float(weight) for trial, weight in zip(offered, weights, strict=True) if weight}
+        self.output = np.sum([weight * trial.output for trial, weight in self.weights.items()], axis=0)
+        self.bands = self.judge.bands(self.output)
+        self.baseline = self.bands if len(trials) == 1 else self.judge.bands(trials[0].output)
+        self.score, self.beats_baseline = self.judge.score(self.bands[..., 0], self.baseline[..., 0])
+
+    @cached_property
+    def model(self) -> Forecaster:
+        layout, panel = self.job.series.layout, self.job.series.panel
+        members = tuple(self.journal.step(trial) for trial in self.weights)
+        needs = [feature_memory(layout), *(context_periods(m.season) for m in members if isinstance(m, Smoothing))]
+        history = panel if holds_code(members) else panel.recent(max(needs))
+        columns = [layout.target, *layout.static, *layout.known, *layout.past]
+        keeps = [f"up to {history.y.shape[1]:,} periods of each series: {', '.join(c.name for c in columns)}"]
+        about = {
+            "id": hashlib.sha256(self.output.tobytes() + history.y.tobytes()).hexdigest()[:12],
+            "created": datetime.now(UTC).isoformat(timespec="seconds"),
+            "tabpilot": __version__,
+            "inputs": [column.name for column in self.job.schema.columns],
+            "keeps": keeps + ["whatever its custom recipes keep"] * holds_code(members),
+        }
+        typical = newcomer(layout, panel, panel.end)
+        return Forecaster(
+            layout.schema,
+            Graph((), ()),
+            (Head(self.judge.task, self.score, typical[:1]),),
+            about=about,
+            roles={"time": layout.clock.column.name},
+            layout=layout,
+            history=history,
+            members=members,
+            weights=np.array([*self.weights.values()]),
+            intervals=self.judge.intervals(self.output, np.ones(len(self.output), bool)),
+            coverage=self.judge.coverage,
+            newcomer=typical,
+        )
+
+    def evidence(self) -> Evidence:
+        backtest = self.judge.backtest
+        panels = self.judge.panel(self.bands), self.judge.panel(self.baseline)
+        return Evidence(backtest.question, backtest.audit, backtest.actual, self.bands, self.baseline[..., 0], *panels)
+
+    def leaderboard(self) -> list[dict[str, Any]]:
+        """Scores are on the search windows. Members first, then by score."""
+
+        def rank(trial: Any) -> tuple[float, float]:
+            return -self.weights.get(trial, 0), math.inf if math.isnan(trial.score) else self.judge.metric.error(
+                trial.score
+            )
+
+        return [
+            leaderboard_entry(trial, self.weights.get(trial, 0.0)) for trial in sorted(self.journal.trials, key=rank)
+        ]
+
+    def findings(self, status: str) -> list[Finding]:
+        target, score, limit, findings = (self.judge.task.target,), self.score, self.job.settings.time_limit, []
+        if len(self.trials) == 1 and self.job.models != (self.trials[0].candidate.recipe,):
+            advice = f" Allow at least {max(2 * limit, 5):,.0f} s." if limit and status == "finished" else ""
+            message = f"This model is only the seasonal naive forecast. No other model was finished.{advice}"
+            findings.append(Finding("baseline-only", target, message))
+        if math.isnan(score.value):
+            message = f"{score.metric} is undefined on the audit windows, for example because values there are zero."
+            findings.append(Finding("undefined-metric", target, message))
+        elif not self.beats_baseline:
+            message = (
+                f"The forecast of {target[0]!r} is no better than the seasonal naive, beyond chance: "
+                f"{score.metric} {score.value:.4g} against {score.baseline:.4g}."
+            )
+            findings.append(Finding("no-better-than-baseline", target, message))
+        for card in self.job.added.cards:
+            weight = sum(weight for trial, weight in self.weights.items() if trial.candidate.recipe == card.name)
+            message = f"The {card.kind} {card.name} has {weight:.0%} of the blend."
+            findings.append(Finding("custom-recipe", (), message, "note"))
+        return findings + run_findings(self.journal, self.job.settings, status)

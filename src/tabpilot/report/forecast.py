@@ -1,0 +1,161 @@
+"""The last part of a forecast's run: scoring the test table, timing the model and writing the report."""
+
+import timeit
+import warnings
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from tabpilot.analysis.evaluate import evaluate
+from tabpilot.analysis.evaluation import defined
+from tabpilot.errors import TabpilotError
+from tabpilot.experiment import folder as files
+from tabpilot.findings import Finding
+from tabpilot.report.charts import BLUE, GREY, ORANGE, Chart, Trace, _chart, _trace
+from tabpilot.report.pages import write_page
+from tabpilot.scoring.forecast.forecaster import Forecaster
+from tabpilot.scoring.forecast.layout import spoken
+from tabpilot.scoring.forecast.learnt import recipe_rows
+from tabpilot.scoring.forecast.panel import mean_present, ratio
+from tabpilot.scoring.forecast.question import Question
+from tabpilot.scoring.model import MODEL_FILE
+
+_DRAWN, _MOST_POINTS = 6, 1200
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """The backtest: for each path of `question`, its `actual` values, the blend's `bands` and the `baseline`."""
+
+    question: Question
+    audit: np.ndarray
+    actual: np.ndarray
+    bands: np.ndarray
+    baseline: np.ndarray
+    metrics: dict[str, float]
+    baseline_metrics: dict[str, float]
+
+
+def finish_forecast(
+    folder: Path, record: dict[str, Any], model: Forecaster, evidence: Evidence, test: pl.DataFrame | None
+) -> None:
+    tested = None
+    if test is not None:
+        try:
+            tested = evaluate(model, test)
+            findings = tested.findings
+        except TabpilotError as error:  # A test table with no usable row must not cost the run.
+            findings = [Finding("rows-dropped", (), str(error))]
+        record["test_metrics"] = tested and tested.metrics
+        record["findings"] += [asdict(replace(one, message=f"Test table: {one.message}")) for one in findings]
+
+    layout, history = model.layout, model.history
+    by_series = _by_series(evidence)
+    drawn = by_series.sort("mean", descending=True, maintain_order=True)["number"].head(_DRAWN).to_numpy()
+    with warnings.catch_warnings(action="ignore"):
+        row = recipe_rows(layout, history, drawn[:1], np.array([history.end]))
+        row = row.with_columns(layout.clock.times(history.first + history.end + layout.steps[:1]))
+        record["row_microseconds"] = 1e6 * min(timeit.repeat(lambda: model.predict(row), number=1, repeat=2))
+        charts = [_series_chart(evidence, series, _ahead(model, series, test)) for series in drawn]
+    record["model_bytes"] = (folder / MODEL_FILE).stat().st_size
+    record["audit_metrics"], record["baseline_metrics"] = defined(evidence.metrics), defined(evidence.baseline_metrics)
+    files.write_record(folder, record)
+    write_page(
+        folder / files.REPORT,
+        "forecast.html",
+        model=model,
+        record=record,
+        findings=[Finding(**finding) for finding in record["findings"]],
+        tested=tested,
+        series_charts=charts,
+        error_charts=[_step_chart(evidence), _window_chart(evidence)],
+        by_series=by_series.drop("number"),
+    )
+
+
+def _ahead(model: Forecaster, series: int, test: pl.DataFrame | None) -> pl.DataFrame | None:
+    """One series' forecast. With known columns there is one only if the test table gives their values."""
+    layout, history = model.layout, model.history
+    future = layout.cells(history, np.full(layout.horizon, series), history.end + layout.steps)
+    with suppress(TabpilotError):
+        if layout.known and test is not None:
+            future = test.filter(layout.read(test, "future", []).names == history.names[series])
+        return model.forecast(future).sort(layout.clock.column.name)
+    return None
+
+
+def _series_chart(evidence: Evidence, series: int, ahead: pl.DataFrame | None) -> Chart:
+    question = evidence.question
+    layout, panel = question.layout, question.panel
+    start = max(0, panel.end + 1 - int(np.clip(8 * layout.horizon, 3 * layout.season + 30, _MOST_POINTS)))
+
+    def frame(places: np.ndarray, values: np.ndarray) -> pl.DataFrame:
+        columns = dict(zip(["value", "lower", "upper"], values.T, strict=False))
+        return pl.DataFrame({"time": layout.clock.times(panel.first + places), **columns}).fill_nan(None)
+
+    actual = frame(np.arange(start, panel.end + 1), panel.y[series, start : panel.end + 1, None])
+    cells = np.nonzero((question.series == series)[:, None] & (question.places >= start) & ~np.isnan(evidence.actual))
+    tested = frame(question.places[cells], evidence.bands[cells]).unique("time", keep="last").sort("time")
+    traces = [*_banded(tested, "Backtest", ORANGE), _trace(actual, "time", "value", "Actual", line={"color": GREY})]
+    if ahead is not None:
+        ahead = ahead[:, -4:].rename(dict(zip(ahead.columns[-4:], tested.columns, strict=True)))
+        traces += _banded(ahead, "Forecast", BLUE)
+    title = spoken(panel.names[series]) or layout.target.name
+    return _chart(title, "", layout.target.name, traces, tested if ahead is None else ahead)
+
+
+def _banded(table: pl.DataFrame, name: str, colour: str) -> list[Trace]:
+    edge = {"line": {"width": 0}, "hoverinfo": "skip"}
+    fill = {"fill": "tonexty", "fillcolor": f"rgba({', '.join(map(str, bytes.fromhex(colour[1:])))}, 0.2)"}
+    return [
+        _trace(table, "time", "lower", **edge),
+        _trace(table, "time", "upper", **edge, **fill),
+        _trace(
+            table, "time", "value", name, line={"color": colour}, mode="lines" if len(table) > 3 else "lines+markers"
+        ),
+    ]
+
+
+def _errors(evidence: Evidence) -> dict[str, np.ndarray]:
+    forecasts = {"forecast": evidence.bands[..., 0], "seasonal naive": evidence.baseline}
+    return {name: np.abs(evidence.actual - values) for name, values in forecasts.items()}
+
+
+def _means(groups: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Of (paths, horizon) values, for each of the paths' `groups`."""
+    return ratio(np.bincount(groups, np.nansum(values, axis=1)), np.bincount(groups, (~np.isnan(values)).sum(axis=1)))
+
+
+def _error_chart(title: str, x: str, table: pl.DataFrame) -> Chart:
+    table, mode = table.fill_nan(None), "lines" if len(table) > 50 else "lines+markers"
+    lines = [_trace(table, x, name, name.capitalize(), mode=mode) for name in table.columns[1:]]
+    return _chart(title, x.capitalize(), "Mean absolute error", lines, table, yaxis={"rangemode": "tozero"})
+
+
+def _step_chart(evidence: Evidence) -> Chart:
+    errors = {name: mean_present(values[evidence.audit]) for name, values in _errors(evidence).items()}
+    table = pl.DataFrame({"periods ahead": evidence.question.layout.steps, **errors})
+    return _error_chart("Error by horizon, on the audit", "periods ahead", table)
+
+
+def _window_chart(evidence: Evidence) -> Chart:
+    question = evidence.question
+    origins, window = np.unique(question.origins, return_inverse=True)
+    errors = {name: _means(window, values) for name, values in _errors(evidence).items()}
+    table = pl.DataFrame({"origin": question.layout.clock.times(question.panel.first + origins), **errors})
+    return _error_chart("Error by window", "origin", table)
+
+
+def _by_series(evidence: Evidence) -> pl.DataFrame:
+    """On the audit, the largest errors first."""
+    numbers, series = np.unique(evidence.question.series[evidence.audit], return_inverse=True)
+    errors = {
+        f"mae of the {name}": _means(series, values[evidence.audit]) for name, values in _errors(evidence).items()
+    }
+    names = [spoken(evidence.question.panel.names[number]) or "all" for number in numbers]
+    table = pl.DataFrame({"number": numbers, "series": names, "mean": _means(series, evidence.actual[evidence.audit])})
+    return table.with_columns(**errors).sort("mae of the forecast", descending=True, maintain_order=True)

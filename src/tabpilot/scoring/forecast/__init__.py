@@ -1,0 +1,1 @@
+"""What a forecaster needs in its model file. Training backtests with the same code."""
