@@ -74,7 +74,7 @@ def make_scheme(data: Dataset, plan: Plan, settings: Settings, findings: list[Fi
     if data.training < len(strata):
         return validation_table(strata, groups, data.training, settings.seed)
     if data.times is not None:
-        return expanding_windows(data.times, groups, settings.time_column or "")
+        return expanding_windows(data.times, groups, settings.time_column or "", settings.gap)
 
     if groups is not None and groups.max() < 1:
         raise TabpilotError(f"Group column {settings.group_column!r} has one value. Validation needs at least two.")

@@ -83,18 +83,26 @@ def k_fold(
     return Scheme(description, fold, search, audit, rows, tuple(repeats), inner, groups, rotates)
 
 
-def expanding_windows(times: np.ndarray, groups: np.ndarray | None, column: str) -> Scheme:
-    """Predict each of the last three blocks of time from all before it, and ship a fit on every row."""
+def expanding_windows(times: np.ndarray, groups: np.ndarray | None, column: str, gap: int = 0) -> Scheme:
+    """Predict each of the last three blocks of time from all before it, and ship a fit on every row.
+
+    The `gap` periods before a block are not trained on. A period is the usual step from one time to the next.
+    """
     block = time_blocks(times, 8)
     last = int(block.max())
     if last < 2:
         raise TabpilotError(f"Time column {column!r} has too few different times to validate on later rows.")
     rows = np.arange(len(times))
     first = max(1, last - 2)
+    period = np.median(np.diff(np.unique(times)))
     splits = []
     for k in range(first, last + 1):
         held = rows[block == k]
-        train = rows[(block < k) & (True if groups is None else ~np.isin(groups, groups[held]))]
+        # The half allows for months, and for days on which the clocks change.
+        earlier = times < times[held].min() - (gap + 0.5) * period if gap else block < k
+        if earlier.sum() < 2 and gap:
+            raise TabpilotError(f"A gap of {gap:,} periods leaves no earlier rows in {column!r}. Shorten it.")
+        train = rows[earlier & (True if groups is None else ~np.isin(groups, groups[held]))]
         if len(train) < 2:
             raise TabpilotError(
                 f"The groups recur throughout {column!r}, so no earlier rows are left once they are held out. "
@@ -102,7 +110,8 @@ def expanding_windows(times: np.ndarray, groups: np.ndarray | None, column: str)
             )
         splits.append(Split(train, held if k < last else _NO_ROWS, held, ships=False))
     fold = np.where(block >= first, block - first, -1)
-    description = f"{len(splits)} expanding windows in the order of {column!r}; the latest is the audit fold"
+    description = f"{len(splits)} expanding windows in the order of {column!r}"
+    description += f", each after a gap of {gap:,} periods" * bool(gap) + "; the latest is the audit fold"
     search, audit = rows[(block >= first) & (block < last)], rows[block == last]
     inner = InnerFolds(time_blocks(times, 2 * INNER_FOLDS), ordered=True)
     return Scheme(description, fold, search, audit, rows, ((*splits, Split(rows)),), inner, groups)
