@@ -54,7 +54,7 @@ def refit(folder: str | Path, data: Any, *, trust: bool = False, **settings: Any
     same = {"column_kinds": source.record["column_kinds"], "time_limit": None, "accuracy": None, "out": None}
     if len(source.model.heads) == 1 and not source.model.tags:
         same |= {"task": task.name, "positive_class": getattr(task, "positive_class", None)}
-    chosen = make_settings(**source.record["settings"] | same | settings)
+    chosen = make_settings(**source.record["settings"] | same | source.record.get("chosen", {}) | settings)
     return _conduct(started, chosen, data, work=partial(refit_members, source), source=source)
 
 
@@ -86,6 +86,7 @@ def _conduct(
         from tabpilot.experiment.results import Experiment
         from tabpilot.experiment.run import Run
         from tabpilot.experiment.study import Study
+        from tabpilot.forecasting.job import Job
         from tabpilot.report.experiment import finish_experiment
         from tabpilot.report.progress import terminal_progress
 
@@ -93,12 +94,21 @@ def _conduct(
         trust = bool(added.cards)
         if resuming:
             folder, record, tables = resuming.folder, resuming.record, files.load_tables(resuming.folder)
-            study = Study.of(tables, settings, Plan(**record["sizes"]), added)
+            study: Any = (
+                Job.of(tables, settings, added)
+                if settings.horizon
+                else Study.of(tables, settings, Plan(**record["sizes"]), added)
+            )
         else:
             files.check_unused(settings.out)
             noticed: list[Finding] = []
             tables = read_tables(data, settings, noticed)
-            study = Study.of(tables, settings, added=added, workers=workers.count)
+            study = (
+                Job.of(tables, settings, added)
+                if settings.horizon
+                else Study.of(tables, settings, added=added, workers=workers.count)
+            )
+            schema = study.schema if settings.horizon else study.data.schema
             study.findings[:0] = noticed
             folder = files.claim(settings)
             added.keep(folder)
@@ -106,11 +116,15 @@ def _conduct(
                 "settings": settings.model_dump(mode="json", exclude_defaults=True),
                 "data_sha256": files.save_tables(folder, tables),
                 "versions": files.versions(),
-                "sizes": asdict(study.plan),
-                "column_kinds": settings.column_kinds | {c.name: c.kind for c in study.data.schema.columns},
+                "sizes": {} if settings.horizon else asdict(study.plan),
+                "column_kinds": settings.column_kinds | {c.name: c.kind for c in schema.columns},
             }
         # Idle BLAS threads spin, which would take a core from the workers.
         with terminal_progress(settings.quiet) as progress, threadpool_limits(1):
+            if settings.horizon:
+                study.execute(folder, record, started, progress, workers)
+                progress.findings((experiment := Experiment(folder, trust)).findings)
+                return experiment
             verdicts = Run(study, folder, record, started, progress, trust).execute(workers, work or Run.search)
             audited = [verdict.predictions[study.scheme.audit] for verdict in verdicts]
             experiment = Experiment(folder, trust)

@@ -29,7 +29,7 @@ def _as_direction(value: Any) -> Any:
 Names = Annotated[tuple[str, ...], BeforeValidator(_as_names)]
 Several = Annotated[tuple[Any, ...], BeforeValidator(_as_several)]
 Kind = Annotated[Literal["number", "category", "date", "text", "identifier"], BeforeValidator(_lower)]
-TaskName = Annotated[Literal["binary", "multiclass", "regression", "multilabel"], BeforeValidator(_lower)]
+TaskName = Annotated[Literal["binary", "multiclass", "regression", "multilabel", "forecast"], BeforeValidator(_lower)]
 Direction = Annotated[Literal[1, -1], BeforeValidator(_as_direction)]
 Costs = dict[Literal["false_positive", "false_negative"], Annotated[float, Field(gt=0)]]
 
@@ -74,6 +74,11 @@ class Settings(BaseModel):
     group_column: str | None = _setting(None, "Rows that share a value here stay on one side of every split.")
     fold_column: str | None = _setting(None, "Your own folds: each value of this column is one.")
     time_column: str | None = _setting(None, "Validate on later rows only, in the order of this column.")
+    gap: int = _setting(0, "With time_column: the periods between what is known and what is predicted.", ge=0)
+    horizon: int | None = _setting(None, "With time_column: forecast this many periods ahead.", ge=1)
+    series_columns: Names = _setting((), "The columns that tell a forecast's series apart. By default there is one.")
+    known_columns: Names = _setting((), "Columns whose future values will be given to a forecast.")
+    non_negative: bool | None = _setting(None, "Whether a forecast stops at zero. By default counts and amounts do.")
 
     drop_columns: Names = _setting((), "Columns to leave out.")
     keep_columns: Names = _setting((), "Columns to use even if they look like identifiers or leaks.")
@@ -121,6 +126,20 @@ class Settings(BaseModel):
         twice |= {*self.target} & {self.group_column or "", self.time_column or "", *self.drop_columns}
         twice |= {*self.drop_columns} & {*self.keep_columns, *self.monotonic}
         if twice:
+            raise ValueError(f"The settings give {listed(sorted(twice))} two roles that conflict. Keep one.")
+        return self
+
+    @model_validator(mode="after")
+    def _check_forecast(self) -> Self:
+        if (self.horizon or self.gap) and not self.time_column:
+            raise ValueError(f"{'horizon' if self.horizon else 'gap'} counts periods, so it needs time_column.")
+        if self.horizon and self.task not in (None, "regression", "forecast"):
+            raise ValueError(f"horizon forecasts numbers, so it cannot be combined with the task {self.task}.")
+        wanted = self.task == "forecast" or self.series_columns or self.known_columns or self.non_negative is not None
+        if wanted and not self.horizon:
+            raise ValueError("A forecast needs horizon, the number of periods ahead, and time_column.")
+        roles = [*self.target, self.time_column, *self.series_columns, *self.known_columns, *{*self.drop_columns}]
+        if self.horizon and (twice := {name for name in roles if name and roles.count(name) > 1}):
             raise ValueError(f"The settings give {listed(sorted(twice))} two roles that conflict. Keep one.")
         return self
 

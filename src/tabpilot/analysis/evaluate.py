@@ -9,6 +9,7 @@ import polars as pl
 
 from tabpilot.analysis.arrays import as_columns, pair_up
 from tabpilot.analysis.evaluation import Evaluation, defined, evaluate_together, undefined_findings
+from tabpilot.analysis.forecast import evaluate_forecast
 from tabpilot.analysis.predictors import Choices, Predictions, open_predictor, score_rows, settle
 from tabpilot.analysis.requirements import Requirement
 from tabpilot.analysis.rows import Rows
@@ -16,6 +17,7 @@ from tabpilot.data.names import match_columns
 from tabpilot.data.values import as_number, as_text
 from tabpilot.errors import TabpilotError
 from tabpilot.findings import Finding
+from tabpilot.scoring.forecast.forecaster import Forecaster
 from tabpilot.scoring.model import Model
 from tabpilot.scoring.sketches import some_rows
 
@@ -44,7 +46,11 @@ def evaluate(
     requirements, predictor = _parse(require), open_predictor(model, trust)
     labelled = Rows.of(rows, target, weight=weight_column, group=group_column, time=time_column)
     findings: list[Finding] = []
-    scored = score_rows(predictor, labelled, findings, Choices(positive_class, threshold, costs))
+    choices = Choices(positive_class, threshold, costs)
+    if isinstance(predictor, Forecaster):
+        evaluation = evaluate_forecast(predictor, labelled, choices, findings)
+        return _concluded(replace(evaluation, subject=describe(predictor)), findings, requirements)
+    scored = score_rows(predictor, labelled, findings, choices)
     name, inputs = ", ".join(one.target for one in scored), labelled.inputs
     if isinstance(predictor, Model):
         name = predictor.tags.target if predictor.tags else name

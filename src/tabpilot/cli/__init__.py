@@ -6,11 +6,11 @@ import warnings
 from collections.abc import Sequence
 
 from tabpilot import __version__
-from tabpilot.cli import demo, evaluate, monitor, predict, profile, recipes, resample, train, wrangle
+from tabpilot.cli import demo, evaluate, forecast, monitor, predict, profile, recipes, resample, train, wrangle
 from tabpilot.cli.parsing import Parser
 from tabpilot.errors import TabpilotError
 
-COMMANDS = (demo, profile, wrangle, train, predict, evaluate, monitor, resample, recipes)
+COMMANDS = (demo, profile, wrangle, train, predict, forecast, evaluate, monitor, resample, recipes)
 """Each module's `add_commands` adds its parsers, whose `run` takes the options and may give an exit status."""
 
 

@@ -28,6 +28,7 @@ def read_tables(data: Any, settings: Settings, findings: list[Finding]) -> dict[
 
 def _named_columns(settings: Settings) -> list[str]:
     named = [*settings.role_columns, *settings.drop_columns, *settings.keep_columns, *settings.column_kinds]
+    named += [*settings.series_columns, *settings.known_columns]
     return [*named, *settings.monotonic, *filter(None, [settings.time_column])]
 
 

@@ -15,6 +15,7 @@ from tabpilot.scoring.model import Model
 from tabpilot.search.journal import Journal
 from tabpilot.search.trials import Trial
 from tabpilot.search.workers import OUT_OF_TIME
+from tabpilot.settings import Settings
 
 
 def leaderboard(study: Study, journal: Journal, verdicts: Sequence[Verdict]) -> list[dict[str, Any]]:
@@ -31,20 +32,24 @@ def leaderboard(study: Study, journal: Journal, verdicts: Sequence[Verdict]) -> 
         return trial.target, -weights.get(trial, 0), error
 
     return [
-        {
-            "name": trial.name,
-            "target": trial.target,
-            "recipe": trial.candidate.recipe,
-            "score": None if math.isnan(trial.score) else trial.score,
-            "weight": weights.get(trial, 0.0),
-            "fit_seconds": trial.seconds,
-            "row_microseconds": 1e6 * trial.row_seconds * copies.get(trial, 1),
-            "megabytes": trial.size * copies.get(trial, 1) / 1e6,
-            "features": len(trial.candidate.features),
-            "failure": trial.failure and trial.failure.splitlines()[0],
-        }
+        leaderboard_entry(trial, weights.get(trial, 0.0), copies.get(trial, 1))
         for trial in sorted(journal.trials, key=rank)
     ]
+
+
+def leaderboard_entry(trial: Trial, weight: float, copies: int = 1) -> dict[str, Any]:
+    return {
+        "name": trial.name,
+        "target": trial.target,
+        "recipe": trial.candidate.recipe,
+        "score": None if math.isnan(trial.score) else trial.score,
+        "weight": weight,
+        "fit_seconds": trial.seconds,
+        "row_microseconds": 1e6 * trial.row_seconds * copies,
+        "megabytes": trial.size * copies / 1e6,
+        "features": len(trial.candidate.features),
+        "failure": trial.failure and trial.failure.splitlines()[0],
+    }
 
 
 def holdout_table(study: Study, verdicts: Sequence[Verdict], model: Model) -> pl.DataFrame:
@@ -61,6 +66,11 @@ def used_features(journal: Journal, model: Model) -> list[dict[str, str]]:
 
 def outcome_findings(study: Study, journal: Journal, verdicts: Sequence[Verdict], status: str) -> list[Finding]:
     findings = [finding for verdict in verdicts for finding in _verdict_findings(study, journal, verdict, status)]
+    return findings + run_findings(journal, study.settings, status)
+
+
+def run_findings(journal: Journal, settings: Settings, status: str) -> list[Finding]:
+    findings = []
     failed = {t.candidate.recipe: t for t in reversed(journal.trials) if t.failure and not _ran_out(t)}
     for name, trial in failed.items():
         message = f"The model {name!r} failed, and the run went on. {(trial.failure or '').splitlines()[0]}"
@@ -68,8 +78,8 @@ def outcome_findings(study: Study, journal: Journal, verdicts: Sequence[Verdict]
     if status == "interrupted":
         message = "The run was interrupted. This is the best model so far; resume continues the search."
         findings.append(Finding("interrupted", (), message))
-    elif study.settings.time_limit and (
-        study.settings.accuracy is None or any(trial.cut_short or _ran_out(trial) for trial in journal.trials)
+    elif settings.time_limit and (
+        settings.accuracy is None or any(trial.cut_short or _ran_out(trial) for trial in journal.trials)
     ):
         message = (
             "The clock decided how far the search went, so another run may differ. "

@@ -20,7 +20,7 @@ from tabpilot.experiment.recipes import PATIENCE, call_aside, typed
 from tabpilot.experiment.study import Study
 from tabpilot.findings import TabpilotWarning
 from tabpilot.recipes.adapters import adapt
-from tabpilot.recipes.cards import TASKS, Card
+from tabpilot.recipes.cards import FORECAST, TASKS, Card
 from tabpilot.recipes.checks import Broken, check_learner, check_transformer
 from tabpilot.recipes.contracts import Brief, Learner, Transformer
 from tabpilot.recipes.limits import Leash
@@ -153,6 +153,8 @@ def _check_card(card: Card, bench: Bench) -> CheckResult:
 
 
 def _check_fitted(card: Card, bench: Bench) -> str:
+    if FORECAST in card.tasks:
+        raise NotExercised("it is for time series, so only a forecast can try it")
     card = probed(card)
     exercise(adapt(card), bench.problems(card.tasks))
     notes = [

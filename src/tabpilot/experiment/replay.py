@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 
 def entry_model(experiment: "Experiment", entry: str | int, added: Added) -> Model:
+    if experiment.settings.horizon:
+        raise TabpilotError("A forecast keeps only its blend. For one kind of member alone, train with models set.")
     journal = Journal(experiment.folder, experiment.trust)
     trial = next((trial for trial in journal.trials if str(entry) in (trial.name, str(trial.number))), None)
     if trial is None:

@@ -6,6 +6,7 @@ import numpy as np
 
 from tabpilot.metrics import classification as c
 from tabpilot.metrics.catalogue import METRICS, metrics_for
+from tabpilot.metrics.forecast import MEANINGS
 from tabpilot.metrics.ranking import Running, area, precision_area, running_counts, steps, widest_gap
 
 Panel = dict[str, float]
@@ -17,6 +18,7 @@ RATES: dict[str, Callable[[c.Counts], np.ndarray]] = {
     **{name: MERITS[name] for name in ("f05", "f1", "f2")},
 }
 _MEANINGS = {name: metric.meaning for name, metric in METRICS.items()} | {
+    **MEANINGS,
     "error_rate": "The share of rows labelled wrongly.",
     "precision": "The share of the rows labelled positive that are positive.",
     "recall": "The share of positive rows that are found. The rest are false negatives (type II errors).",

@@ -13,6 +13,8 @@ from tabpilot.recipes.declare import Kind
 from tabpilot.scoring.steps.custom import Code
 
 TASKS = ("binary", "multiclass", "regression")
+FORECAST = "forecast"
+"""The one task of a recipe for time series."""
 COLUMN_KINDS = ("number", "category", "date", "text")
 ALL = 10**9
 
@@ -79,6 +81,17 @@ class Card(Stored):
 
 
 @dataclass(frozen=True)
+class Timing:
+    """The shape of a forecast: the names of its time, series and target columns, and its horizon and gap."""
+
+    time: str
+    series: tuple[str, ...]
+    target: str
+    horizon: int
+    gap: int
+
+
+@dataclass(frozen=True)
 class Job:
     """One fit, in the user's own terms. `classes` are sorted, and `weight` is None if all rows weigh the same."""
 
@@ -88,3 +101,4 @@ class Job:
     names: list[str]
     variant: int = 0
     seed: int = 0
+    timing: Timing | None = None

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from tabpilot.recipes.adapters import fit_transformer
-from tabpilot.recipes.cards import Card, Job
+from tabpilot.recipes.cards import FORECAST, Card, Job
 from tabpilot.recipes.contracts import Feature
 from tabpilot.recipes.outputs import Features
 from tabpilot.recipes.samples import KINDS, TRAINING, sample_table, sample_target
@@ -21,7 +21,7 @@ def probed(card: Card) -> Card:
     A wrong guess cannot leak, because one that is thought not to read the target is never given the real one.
     """
     group = next(card.inputs.groups(_FEATURES), None)
-    if card.kind != "transformer" or group is None:
+    if card.kind != "transformer" or group is None or FORECAST in card.tasks:
         return card
     x = sample_table().head(TRAINING)[[feature.name for feature in group]]
     if card.fills_gaps is None:

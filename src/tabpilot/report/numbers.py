@@ -2,7 +2,7 @@
 
 from typing import Any
 
-_PERCENTAGES = ("ks", "mape", "smape", "logloss_skill")
+_PERCENTAGES = ("ks", "mape", "smape", "wape", "coverage", "logloss_skill")
 _SHARES = ("share", "gain", "missing", "missing_before", "missing_now")
 
 

@@ -87,6 +87,10 @@ class Model(Stored):
             name: (one.to_list() if isinstance(one, pl.Series) else one.tolist())[0] for name, one in answers.items()
         }
 
+    def forecast(self, future: Any = None, history: Any = None) -> Any:
+        """The next periods of each series, from a model that was trained with `horizon`."""
+        raise TabpilotError("This model does not forecast. Use predict, or train with time_column and horizon.")
+
     def score_table(self, table: pl.DataFrame) -> tuple[list[np.ndarray], list[Finding]]:
         """Each head's probabilities or values, as metrics take them, and what was odd about the rows."""
         encoded = self.schema.encode(table)
@@ -146,5 +150,7 @@ def label_types(table: pl.DataFrame, tasks: list[Task]) -> dict[str, str]:
 
 def load(path: str | Path, trust: bool = False) -> Model:
     """Read a model from its file, or from an experiment's folder. Custom recipes in it need `trust` to run."""
+    import tabpilot.scoring.forecast.kinds  # noqa: F401  (The file may hold them, and they build on this module.)
+
     path = Path(path)
     return read_archive(path / MODEL_FILE if path.is_dir() else path, Model, trust)

@@ -12,7 +12,7 @@ from tabpilot.recipes.contracts import Feature, Idea, Rows, Transformer
 from tabpilot.scoring.steps import Arithmetic, Calendar, Lookup, LookupTable, Step
 from tabpilot.tasks.base import Task
 
-_COUNTRIES = {
+COUNTRIES = {
     "US": None,
     "GB": "ENG",
     "DE": None,
@@ -64,14 +64,14 @@ class Holidays(Transformer):
 
     def propose(self, features: Sequence[Feature], task: Task, rows: int) -> Iterable[Idea]:
         dates = [feature for feature in features if feature.kind == "date" and feature.distinct > 100]
-        return (Idea(replace(self, country=country), (feature,)) for country in _COUNTRIES for feature in dates[:2])
+        return (Idea(replace(self, country=country), (feature,)) for country in COUNTRIES for feature in dates[:2])
 
     def fit(self, rows: Rows) -> Step:
         from holidays import country_holidays
 
         first, last = np.clip(1970 + np.nanquantile(rows.x, [0, 1]) / 365.25, 1950, 2080).astype(int)
         with warnings.catch_warnings(action="ignore"):  # Some lunar holidays are not known so far ahead.
-            calendar = country_holidays(self.country, _COUNTRIES[self.country], years=range(first, last + _YEARS_AHEAD))
+            calendar = country_holidays(self.country, COUNTRIES[self.country], years=range(first, last + _YEARS_AHEAD))
         days = [(day - date(1970, 1, 1)).days for day in calendar]
         marks = {day + side: 0.5 for day in days for side in (-1, 1)} | dict.fromkeys(days, 1.0)
         table = np.array(sorted(marks.items()), np.float32).reshape(-1, 2)
