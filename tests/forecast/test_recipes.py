@@ -1,0 +1,65 @@
+import numpy as np
+import polars as pl
+import pytest
+
+import tabpilot as tp
+
+SHOPS = {"time_column": "day", "horizon": 7, "series_columns": "shop"}
+RECIPES = """
+import numpy as np
+from h2oaicore.models import CustomTimeSeriesModel
+from h2oaicore.transformer_utils import CustomTimeSeriesTransformer
+
+
+class LastValues(CustomTimeSeriesModel):
+    _regression = _can_handle_non_numeric = True
+
+    def fit(self, X, y, sample_weight=None, **kwargs):
+        assert self.params_base["tgc"] == ["shop", "day"] and self.params_base["pred_periods"] == 7
+        self.last = X.to_pandas().assign(y=y).sort_values(self.params_base["time_column"]).groupby("shop").y.last()
+
+    def predict(self, X, **kwargs):
+        return X.to_pandas()["shop"].map(self.last).to_numpy()
+
+
+class Memory(CustomTimeSeriesTransformer):
+    # Gives back the target of any row that it has seen, which would ruin a model that trained on that.
+    def keys(self, X):
+        times = self.encoder.transform(X[:, self.time_column].to_pandas()).iloc[:, 0]
+        assert (times == self.time_column_to_datetime(X).astype("int64")).all()
+        return zip(X.to_pandas()[self.tgc[0]], times)
+
+    def fit_transform(self, X, y=None):
+        self.seen = dict(zip(self.keys(X), y))
+        return self.transform(X)
+
+    def transform(self, X):
+        return np.array([self.seen.get(key, 0.0) for key in self.keys(X)])
+"""
+
+
+def test_driverless_time_series_recipes_take_part(train, earlier, week, tmp_path):
+    pytest.importorskip("datatable")
+    (path := tmp_path / "series.py").write_text(RECIPES)
+    experiment = train(earlier, "sales", **SHOPS, recipes=path, models=["LastValues", "naive", "lightgbm"])
+    scores = {name.split(" ", 1)[1]: score for name, score in experiment.leaderboard[["name", "score"]].rows()}
+    assert scores["LastValues"] == pytest.approx(scores["Naive"])
+    assert scores["LightGBM with Memory"] == pytest.approx(scores["LightGBM"], rel=0.15)
+    assert [result.status for result in tp.check_recipes(path)] == ["loaded"] * 2
+
+    path.write_text(RECIPES.split("class Memory")[0])
+    folder = train(earlier, "sales", **SHOPS, recipes=path, models="LastValues").folder
+    with pytest.raises(tp.TabpilotError, match="trust=True"):
+        tp.load(folder)
+    with pytest.warns(tp.TabpilotWarning, match="lacks 'visits'"):
+        ahead = tp.load(folder, trust=True).forecast(history=week.drop("visits"))
+    assert ahead["sales"].to_list() == np.repeat(week.filter(pl.col("day") == week["day"].max())["sales"], 7).tolist()
+
+
+def test_any_regressor_can_learn_from_the_features_and_other_recipes_are_refused(train, earlier):
+    from sklearn.linear_model import Ridge
+
+    experiment = train(earlier, "sales", **SHOPS, recipes=Ridge(30), models="Ridge", known_columns="promotion")
+    assert experiment.score.value < 0.8 * experiment.score.baseline
+    with pytest.raises(tp.TabpilotError, match="scorer .* cannot take part in a forecast"):
+        train(earlier, "sales", **SHOPS, metric=lambda actual, predicted: 0.0)
