@@ -11,6 +11,7 @@ from tabpilot.cli import (
     evaluate,
     explain,
     export,
+    forecast,
     monitor,
     predict,
     profile,
@@ -24,7 +25,22 @@ from tabpilot.cli import (
 from tabpilot.cli.parsing import Parser
 from tabpilot.errors import TabpilotError
 
-COMMANDS = (demo, ui, profile, wrangle, train, predict, explain, evaluate, monitor, resample, recipes, serve, export)
+COMMANDS = (
+    demo,
+    ui,
+    profile,
+    wrangle,
+    train,
+    predict,
+    forecast,
+    explain,
+    evaluate,
+    monitor,
+    resample,
+    recipes,
+    serve,
+    export,
+)
 """Each module's `add_commands` adds its parsers, whose `run` takes the options and may give an exit status."""
 
 
