@@ -36,16 +36,19 @@ def preview(data: Any, **settings: Any) -> dict[str, Any]:
     from tabpilot.experiment.machine import worker_count
     from tabpilot.experiment.recipes import added_recipes
     from tabpilot.experiment.study import Study
+    from tabpilot.forecasting.job import Job as Forecast
+    from tabpilot.unsupervised.job import Job as Unsupervised
 
     chosen = make_settings(**settings)
+    tables, workers = read_tables(data, chosen, []), worker_count(chosen.n_jobs)
     if chosen.unsupervised:
-        from tabpilot.unsupervised.job import Job
-
-        job = Job.of(read_tables(data, chosen, []), chosen)
+        job = Unsupervised.of(tables, chosen)
         return {"plan": job.plan(), "findings": job.findings}
-    workers = worker_count(chosen.n_jobs)
     with added_recipes(chosen) as added:
-        study = Study.of(read_tables(data, chosen, []), chosen, added=added, workers=workers)
+        if chosen.horizon:
+            forecast = Forecast.of(tables, chosen, added)
+            return {"plan": forecast.plan(workers), "findings": forecast.findings}
+        study = Study.of(tables, chosen, added=added, workers=workers)
     return {"plan": study.describe(study.expected_seconds(workers), workers), "findings": study.findings}
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, Self
 
 import numpy as np
@@ -22,6 +23,7 @@ from tabpilot.forecasting.series import Series
 from tabpilot.forecasting.verdict import Judge
 from tabpilot.metrics.forecast import find_forecast_metric
 from tabpilot.recipes.registry import match
+from tabpilot.report.progress import Lines
 from tabpilot.scoring.forecast.forecaster import Forecast
 from tabpilot.search.pool import Pool
 from tabpilot.settings import Settings
@@ -71,6 +73,13 @@ class Job:
         """The inputs whose kinds were inferred."""
         layout = self.series.layout
         return Schema((*layout.static, *layout.known, *layout.past))
+
+    def plan(self, workers: int) -> list[str]:
+        """What `execute` would do. The run that works this out has an empty folder, and writes nothing."""
+        with TemporaryDirectory() as empty:
+            run = Run(self, Path(empty), {}, 0.0, Lines(quiet=True))
+            run.prepare(workers)
+        return run.record["plan"]
 
     def execute(self, folder: Path, record: dict[str, Any], started: float, progress: Progress, workers: Pool) -> None:
         """Write the experiment's folder. Methods that its journal already holds are not run again."""

@@ -11,6 +11,7 @@ import numpy as np
 
 from tabpilot.data.dates import DAY
 from tabpilot.experiment import folder as files
+from tabpilot.experiment.outcome import scores
 from tabpilot.experiment.plan import counted_work
 from tabpilot.experiment.recipes import leash_for
 from tabpilot.experiment.run import Progress
@@ -46,12 +47,12 @@ class Run:
         self.problem = Problem(job.series.layout, job.series.panel, job.judge.metric)
         self.journal = Journal(folder, trust=bool(job.added.cards))
 
-    def execute(self, workers: Pool) -> None:
-        """Ctrl-C ends the search and keeps the best blend so far."""
+    def prepare(self, workers: int) -> tuple[list[Method], int]:
+        """The methods, from the baseline, and how often each is fitted in the search. The record gets the plan."""
         settings, layout, panel, backtest = self.settings, self.problem.layout, self.problem.panel, self.judge.backtest
         work = counted_work(settings, 50 * panel.y.size)
         if settings.time_limit:
-            work = min(work, max(0.5, self._deadline() - self.started - _START_UP) * workers.count * 0.75)
+            work = min(work, max(0.5, self._deadline() - self.started - _START_UP) * workers * 0.75)
         refits = min(backtest.searched, 1 if work < 6 else 2 if work < 30 else 3)
         country, holidays = find_holidays(layout, panel, backtest.origins[backtest.searched]) or (None, None)
         yearly = (
@@ -63,9 +64,17 @@ class Run:
         cards = [card for card in self.job.added.cards if card.name in self.job.models]
         methods[2:2] = recipe_methods(cards, portfolio, leash_for(settings))
 
-        seconds = min(settings.time_limit or math.inf, _START_UP + work / workers.count)
-        self.record["plan"] = self._plan([baseline, *methods], country, seconds, workers.count)
-        self.progress.begin(self.record["plan"], seconds)
+        seconds = min(settings.time_limit or math.inf, _START_UP + work / workers)
+        self.record |= {
+            "plan": self._plan([baseline, *methods], country, seconds, workers),
+            "expected_seconds": seconds,
+        }
+        return [baseline, *methods], refits
+
+    def execute(self, workers: Pool) -> None:
+        """Ctrl-C ends the search and keeps the best blend so far."""
+        (baseline, *methods), refits = self.prepare(workers.count)
+        self.progress.begin(self.record["plan"], self.record["expected_seconds"])
         self.progress.findings(self.job.findings)
         if not self.journal.trials:
             self._keep(Attempt.start(baseline, self.judge, 1, None, self.problem, Control(0), math.inf))
@@ -102,8 +111,8 @@ class Run:
     def _keep(self, attempt: Attempt) -> None:
         trial, member = attempt.finish(len(self.journal.trials), self.judge)
         self.journal.add_trial(trial, member and Mean((member,)))
-        scores = [other.score for other in self.journal.trials if not math.isnan(other.score)]
-        self.progress.trial(trial, self.judge.metric.name, min(scores, key=self.judge.metric.error, default=math.nan))
+        known = [other.score for other in self.journal.trials if not math.isnan(other.score)]
+        self.progress.trial(trial, self.judge.metric.name, min(known, key=self.judge.metric.error, default=math.nan))
 
     def _save(self, status: str) -> Outcome:
         outcome = Outcome(self.job, self.journal)
@@ -113,6 +122,7 @@ class Run:
         self.record |= {
             "status": status,
             "model_id": outcome.model.id,
+            "scores": scores(outcome.model, [self.judge.metric.greater_is_better]),
             "seconds": round(time.time() - self.started, 2),
             "rows": int(np.count_nonzero(~np.isnan(self.problem.panel.y))),
             "validation": self.judge.backtest.describe(),
@@ -146,5 +156,5 @@ class Run:
             + (f"; holidays: {country}" if country else ""),
             f"Validation: {self.judge.backtest.describe()}",
             f"Models: {', '.join(dict.fromkeys(method.name for method in methods))}",
-            f"Time: {'at most' if self.settings.time_limit else 'about'} {max(seconds, 1):,.0f} s, on {workers} workers",
+            f"Time: {'at most' if seconds == self.settings.time_limit else 'about'} {max(seconds, 1):,.0f} s, on {workers} workers",
         ]
