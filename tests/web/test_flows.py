@@ -127,7 +127,7 @@ def test_a_recipe_is_checked_mended_and_switched_on(page, app):
     expect(page.get_by_label("Learn from")).to_have_value(str(dataset))
     page.get_by_label("Target", exact=True).select_option("default")
     id = train(page, "linear")
-    expect(page.locator("#findings")).to_contain_text("The transformer loan_to_income")
+    expect(page.locator("#findings")).to_contain_text("The transformer LoanToIncome")
     assert app.call("POST", f"/experiments/{id}/predictions", {"dataset": dataset})["height"] == 600
 
 

@@ -6,6 +6,7 @@ from functools import cache
 from typing import Any, Literal
 
 from tabpilot.builtin import builtin_registry
+from tabpilot.forecasting.portfolio import BUILT_IN as FORECASTERS
 from tabpilot.metrics.catalogue import METRICS
 from tabpilot.settings import Settings
 from tabpilot.unsupervised.checks import RECIPES
@@ -49,8 +50,9 @@ def settings_fields(columns: Sequence[str], recipes: list[Row]) -> dict[str, Fie
 @cache
 def _built_in() -> dict[tuple[str, str], list[str]]:
     registry = builtin_registry()
+    models = [*registry.learners, *FORECASTERS, *(name for names in RECIPES.values() for name in names)]
     return {
-        ("models", "model"): [*registry.learners, *(name for names in RECIPES.values() for name in names)],
+        ("models", "model"): [*dict.fromkeys(models)],
         ("transformers", "transformer"): [*registry.transformers],
         ("metric", "scorer"): [*METRICS],
     }
