@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from tabpilot.explaining.importance import importance
     from tabpilot.explaining.surrogate import surrogate
     from tabpilot.explaining.what_if import what_if
+    from tabpilot.export.forms import export_docker, export_mlflow, export_onnx, onnx_inputs
     from tabpilot.findings import Finding, TabpilotWarning
     from tabpilot.recipes.declare import recipe
     from tabpilot.report.profile import profile
@@ -58,11 +59,15 @@ __all__ = [
     "evaluate_clusters",
     "evaluate_predictions",
     "explain",
+    "export_docker",
+    "export_mlflow",
+    "export_onnx",
     "fairness",
     "importance",
     "information_criteria",
     "load",
     "monitor",
+    "onnx_inputs",
     "open_experiment",
     "profile",
     "read",
@@ -101,6 +106,7 @@ _HOMES = {
     "explaining.importance": ["importance"],
     "explaining.surrogate": ["surrogate"],
     "explaining.what_if": ["what_if"],
+    "export.forms": ["export_docker", "export_mlflow", "export_onnx", "onnx_inputs"],
     "findings": ["Finding", "TabpilotWarning"],
     "recipes.declare": ["recipe"],
     "report.profile": ["profile"],
