@@ -4,18 +4,20 @@ Almost every value says by itself which mark is the decimal one. Only those like
 follow the rest of their column.
 """
 
+import math
 from dataclasses import dataclass
 
 import polars as pl
 
-from tabpilot.archive import Stored
+from tabpilot.archive import Stored, require
 from tabpilot.data.levels import TRUTHS
-from tabpilot.data.text import as_text, unread_rows
+from tabpilot.data.text import as_text, is_blank, unread_rows
 from tabpilot.errors import TabpilotError
 
 CURRENCY = r"(?:US|R|A|C|HK|NZ)?\p{Sc}|USD|EUR|GBP|CHF|JPY|kr\.?|zł|Kč"
 _UNIT = rf"(?:{CURRENCY}|%)"
 _DOUBTFUL = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
+_SHORT, _PADDED, _MONEY = r"^[-+]?\d{1,3}$", r",\d\d0$", "^[-(]?[$£¥₹]"
 _FORMS = {
     ".": r"^[-+]?(\d*|[1-9]\d{0,2}(,\d{3})+|[1-9]\d?(,\d\d)+,\d{3})(\.\d*)?([eE][-+]?\d+)?$",
     ",": r"^[-+]?(\d*|[1-9]\d{0,2}(\.\d{3})+)(,\d+)?([eE][-+]?\d+)?$",
@@ -30,6 +32,13 @@ class NumberSpelling(Stored):
     decimal: str = ""
     grouped: bool = False
     percent: bool = False
+
+    def check(self) -> None:
+        require(self.decimal in ("", *_FORMS), "the decimal mark is unknown")
+
+    @property
+    def points_may_group(self) -> bool:
+        return self.decimal == "," and self.grouped
 
 
 PLAIN = NumberSpelling()
@@ -47,8 +56,7 @@ def read_numbers(series: pl.Series, usual: NumberSpelling = PLAIN) -> tuple[pl.S
         return _without_nan(series.cast(pl.Float64)), PLAIN
     text = series if series.dtype == pl.String else as_text(series)
     numbers = text.cast(pl.Float64, strict=False)
-    points_may_group = usual.decimal == "," and usual.grouped
-    if unread_rows(text, numbers).is_empty() and not points_may_group:
+    if unread_rows(text, numbers).is_empty() and not usual.points_may_group:
         return _without_nan(numbers), PLAIN
 
     distinct = text.drop_nulls().unique(maintain_order=True)
@@ -69,6 +77,26 @@ def plain_spellings(text: pl.Series, usual: NumberSpelling = PLAIN) -> tuple[pl.
     grouped, marked = digits.str.contains(_OTHER[decimal], literal=True), digits.str.contains(",", literal=True)
     spelling = NumberSpelling(decimal if marked.any() or decimal == "," else "", grouped.any(), percent.any())
     return (plain + "e-2").zip_with(percent, plain), spelling
+
+
+def is_plain(series: pl.Series, usual: NumberSpelling) -> bool:
+    """Whether each value of this text is read by itself, with no help from the others."""
+    text = series.cast(pl.String)
+    return not usual.points_may_group and unread_rows(text, text.cast(pl.Float64, strict=False)).is_empty()
+
+
+def number_clues(text: pl.Series) -> pl.Series:
+    """One value of each sort that bears on how a column is read. Beside them, any value is read as in the whole."""
+    values = text.drop_nulls().unique(maintain_order=True)
+    digits = _bare(values)
+    sorts = [
+        *(digits.str.contains(form) for form in (*_FORMS.values(), _DOUBTFUL, _SHORT, _PADDED, ",")),
+        *(values.str.contains(form) for form in (",", "%", _MONEY)),
+        values.cast(pl.Float64, strict=False).is_null(),
+        as_text(values).str.to_lowercase().is_in(list(TRUTHS)),
+        is_blank(values),
+    ]
+    return values.filter(pl.DataFrame({str(i): sort for i, sort in enumerate(sorts)}).to_struct().is_first_distinct())
 
 
 def shown_marks(text: pl.Series) -> set[str]:
@@ -109,12 +137,12 @@ def _decimal_mark(text: pl.Series, digits: pl.Series, usual: NumberSpelling) -> 
     doubts = doubtful(text)
     commas = doubts.filter(doubts.str.contains(",", literal=True))
     if commas.is_empty():
-        return "," if usual.decimal == "," and usual.grouped and not shown else "."
+        return "," if usual.points_may_group and not shown else "."
     if usual.decimal:
         return usual.decimal
     # Whoever writes 900 beside 52,000 is not padding decimals with zeros; nor are dollars and pounds split by commas.
-    unpadded = digits.str.contains(r"^[-+]?\d{1,3}$").any() and digits.str.contains(r",\d\d0$").any()
-    if not shown and (unpadded or commas.str.contains("^[-(]?[$£¥₹]").all()):
+    unpadded = digits.str.contains(_SHORT).any() and digits.str.contains(_PADDED).any()
+    if not shown and (unpadded or commas.str.contains(_MONEY).all()):
         return "."
     raise TabpilotError(
         f"In column {text.name!r}, the comma in {commas[0]!r} could mark decimals or thousands. "
@@ -123,4 +151,4 @@ def _decimal_mark(text: pl.Series, digits: pl.Series, usual: NumberSpelling) -> 
 
 
 def _without_nan(numbers: pl.Series) -> pl.Series:
-    return numbers.fill_nan(None) if numbers.is_nan().any() else numbers
+    return numbers.fill_nan(None) if math.isnan(numbers.sum()) else numbers
