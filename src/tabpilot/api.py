@@ -1,12 +1,9 @@
 """`train` and its siblings: each runs an experiment and writes its report."""
 
 import time
-from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import asdict
-from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 from tabpilot.findings import Finding
 from tabpilot.search.pool import Pool
@@ -14,9 +11,25 @@ from tabpilot.search.workers import Workers
 from tabpilot.settings import Settings, make_settings
 
 if TYPE_CHECKING:
+    import polars as pl
+
+    from tabpilot.data.schema import Schema
+    from tabpilot.experiment.recipes import Added
     from tabpilot.experiment.results import Experiment
+    from tabpilot.experiment.run import Progress
 
 # The heavy imports are made inside `_conduct`, once the workers have been started and while they make theirs.
+
+
+class Job(Protocol):
+    """One kind of run, checked and ready. Every kind writes the same sort of folder."""
+
+    @property
+    def findings(self) -> list[Finding]: ...
+    @property
+    def schema(self) -> "Schema": ...
+    def plan(self, workers: int) -> list[str]: ...
+    def execute(self, folder: Path, record: dict, started: float, progress: "Progress", workers: Pool) -> None: ...
 
 
 def train(data: Any, target: Any = None, **settings: Any) -> "Experiment":
@@ -35,21 +48,12 @@ def preview(data: Any, **settings: Any) -> dict[str, Any]:
     from tabpilot.experiment.checks import read_tables
     from tabpilot.experiment.machine import worker_count
     from tabpilot.experiment.recipes import added_recipes
-    from tabpilot.experiment.study import Study
-    from tabpilot.forecasting.job import Job as Forecast
-    from tabpilot.unsupervised.job import Job as Unsupervised
 
     chosen = make_settings(**settings)
     tables, workers = read_tables(data, chosen, []), worker_count(chosen.n_jobs)
-    if chosen.unsupervised:
-        job = Unsupervised.of(tables, chosen)
-        return {"plan": job.plan(), "findings": job.findings}
     with added_recipes(chosen) as added:
-        if chosen.horizon:
-            forecast = Forecast.of(tables, chosen, added)
-            return {"plan": forecast.plan(workers), "findings": forecast.findings}
-        study = Study.of(tables, chosen, added=added, workers=workers)
-    return {"plan": study.describe(study.expected_seconds(workers), workers), "findings": study.findings}
+        job = _job(tables, chosen, added, workers)
+        return {"plan": job.plan(workers), "findings": job.findings}
 
 
 def resume(folder: str | Path, *, trust: bool = False, **effort: Any) -> "Experiment":
@@ -68,7 +72,6 @@ def resume(folder: str | Path, *, trust: bool = False, **effort: Any) -> "Experi
 def refit(folder: str | Path, data: Any, *, trust: bool = False, **settings: Any) -> "Experiment":
     """Train an experiment's chosen features and models on new rows, with no search, as a new experiment."""
     started = time.time()
-    from tabpilot.experiment.replay import refit_members
     from tabpilot.experiment.results import open_experiment
 
     source = open_experiment(folder, trust)
@@ -77,10 +80,12 @@ def refit(folder: str | Path, data: Any, *, trust: bool = False, **settings: Any
     if len(source.model.heads) == 1 and not source.model.tags:
         same |= {"task": task.name, "positive_class": getattr(task, "positive_class", None)}
     chosen = make_settings(**source.record["settings"] | same | source.record.get("chosen", {}) | settings)
-    return _conduct(started, chosen, data, work=partial(refit_members, source), source=source)
+    return _conduct(started, chosen, data, source=source)
 
 
 def _start_workers(settings: Settings) -> Pool:
+    if settings.unsupervised:
+        return Workers(0)
     if settings.cluster:
         from tabpilot.search.cluster import Cluster
 
@@ -90,98 +95,66 @@ def _start_workers(settings: Settings) -> Pool:
     return Workers(worker_count(settings.n_jobs))
 
 
+def _job(
+    tables: "dict[str, pl.DataFrame]",
+    settings: Settings,
+    added: "Added",
+    workers: int,
+    resuming: "Experiment | None" = None,
+    source: "Experiment | None" = None,
+) -> Job:
+    """Raises for every mistake that can be known in advance."""
+    if settings.unsupervised:
+        from tabpilot.unsupervised.job import Job as Unsupervised
+
+        return Unsupervised.of(tables, settings)
+    if settings.horizon:
+        from tabpilot.forecasting.job import Job as Forecast
+
+        return Forecast.of(tables, settings, added)
+    from tabpilot.tabular import Job as Tabular
+
+    return Tabular.of(tables, settings, added, workers, resuming, source)
+
+
 def _conduct(
     started: float,
     settings: Settings,
     data: Any = None,
     resuming: "Experiment | None" = None,
-    work: Callable | None = None,
     source: "Experiment | None" = None,
 ) -> "Experiment":
-    if settings.unsupervised:
-        return _conduct_unsupervised(started, settings, data, resuming)
     with _start_workers(settings) as workers, ExitStack() as stack:
         from threadpoolctl import threadpool_limits
 
         from tabpilot.experiment import folder as files
         from tabpilot.experiment.checks import read_tables
-        from tabpilot.experiment.plan import Plan
         from tabpilot.experiment.recipes import added_recipes
         from tabpilot.experiment.results import Experiment
-        from tabpilot.experiment.run import Run
-        from tabpilot.experiment.study import Study
-        from tabpilot.forecasting.job import Job
-        from tabpilot.report.experiment import finish_experiment
         from tabpilot.report.progress import terminal_progress
 
         added = stack.enter_context(added_recipes(settings, resuming or source))
-        trust = bool(added.cards)
         if resuming:
-            folder, record, tables = resuming.folder, resuming.record, files.load_tables(resuming.folder)
-            study: Any = (
-                Job.of(tables, settings, added)
-                if settings.horizon
-                else Study.of(tables, settings, Plan(**record["sizes"]), added)
-            )
+            folder, record = resuming.folder, resuming.record
+            job = _job(files.load_tables(folder), settings, added, workers.count, resuming)
         else:
             files.check_unused(settings.out)
             noticed: list[Finding] = []
             tables = read_tables(data, settings, noticed)
-            study = (
-                Job.of(tables, settings, added)
-                if settings.horizon
-                else Study.of(tables, settings, added=added, workers=workers.count)
-            )
-            schema = study.schema if settings.horizon else study.data.schema
-            study.findings[:0] = noticed
+            job = _job(tables, settings, added, workers.count, source=source)
+            job.findings[:0] = noticed
             folder = files.claim(settings)
             added.keep(folder)
             record = {
                 "settings": settings.model_dump(mode="json", exclude_defaults=True),
                 "data_sha256": files.save_tables(folder, tables),
                 "versions": files.versions(),
-                "sizes": {} if settings.horizon else asdict(study.plan),
-                "column_kinds": settings.column_kinds | {c.name: c.kind for c in schema.columns},
+                "column_kinds": settings.column_kinds | {c.name: c.kind for c in job.schema.columns},
             }
+            del tables  # The job keeps what it needs, which may be a small sample.
         # Idle BLAS threads spin, which would take a core from the workers.
         with terminal_progress(settings.quiet) as progress, threadpool_limits(1):
-            if settings.horizon:
-                study.execute(folder, record, started, progress, workers)
-                progress.findings((experiment := Experiment(folder, trust)).findings)
-                return experiment
-            verdicts = Run(study, folder, record, started, progress, trust).execute(workers, work or Run.search)
-            audited = [verdict.predictions[study.scheme.audit] for verdict in verdicts]
-            experiment = Experiment(folder, trust)
-            added.finish(finish_experiment, experiment, study, audited, tables.get("test"))
+            job.execute(folder, record, started, progress, workers)
+            experiment = Experiment(folder, trust=bool(added.cards))
             progress.findings(experiment.findings)
     return experiment
-
-
-def _conduct_unsupervised(started: float, settings: Settings, data: Any, resuming: "Experiment | None") -> "Experiment":
-    from threadpoolctl import threadpool_limits
-
-    from tabpilot.experiment import folder as files
-    from tabpilot.experiment.checks import read_tables
-    from tabpilot.experiment.results import Experiment
-    from tabpilot.report.progress import terminal_progress
-    from tabpilot.unsupervised.job import Job
-
-    if resuming:
-        folder, record = resuming.folder, resuming.record
-        job = Job.of(files.load_tables(folder), settings)
-    else:
-        files.check_unused(settings.out)
-        noticed: list[Finding] = []
-        tables = read_tables(data, settings, noticed)
-        job = Job.of(tables, settings)
-        job.findings[:0] = noticed
-        folder = files.claim(settings)
-        record = {
-            "settings": settings.model_dump(mode="json", exclude_defaults=True),
-            "data_sha256": files.save_tables(folder, tables),
-            "versions": files.versions(),
-            "column_kinds": settings.column_kinds | {c.name: c.kind for c in job.schema.columns},
-        }
-    with terminal_progress(settings.quiet) as progress, threadpool_limits(1):
-        job.execute(folder, record, started, progress)
-    return Experiment(folder)

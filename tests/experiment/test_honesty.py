@@ -128,3 +128,9 @@ def test_a_merely_strong_column_stays(train):
     table, rng = numbers(600)
     experiment = train(with_target(table, 3 * table["x0"] + table["x1"] + rng.normal(0, 0.3, 600)), **QUICK)
     assert "leak" not in codes(experiment) and "x0" in experiment.model.columns
+
+
+def test_a_row_counter_is_not_learnt_from_a_sample_of_sorted_rows(train):
+    table, _ = numbers(40_000)
+    experiment = train(with_target(table.with_row_index("line"), np.arange(40_000) >= 20_000), models="linear")
+    assert finding(experiment, "identifier").columns == ("line",) and experiment.score.value < 0.56

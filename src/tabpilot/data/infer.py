@@ -46,14 +46,25 @@ def typed_table(table: pl.DataFrame, findings: list[Finding], strays: bool = Tru
     return pl.DataFrame(typed)
 
 
-def infer_schema(table: pl.DataFrame, kinds: Mapping[str, str], keep: Collection[str]) -> tuple[Schema, list[Finding]]:
-    """The schema of every column but the identifiers. `kinds` and `keep` overrule what is inferred."""
+def infer_schema(
+    table: pl.DataFrame, kinds: Mapping[str, str], keep: Collection[str], whole: pl.DataFrame | None = None
+) -> tuple[Schema, list[Finding]]:
+    """The schema of every column but the identifiers. `kinds` and `keep` overrule what is inferred.
+
+    Where `table` is some rows of a `whole` one, a counter shows only there.
+    """
+
+    def identifies(typed: pl.Series) -> bool:
+        if whole is None or len(whole) == len(table) or not typed.dtype.is_numeric():
+            return _is_identifier(typed)
+        differ = typed.head(1000).drop_nulls().is_unique().all()
+        return _is_identifier(typed) or (differ and _is_identifier(_typed(whole[typed.name])))
 
     def infer(series: pl.Series) -> tuple[Column | None, list[Finding]]:
         name, kind = series.name, kinds.get(series.name)
         typed = series if kind else _typed(series)
         guessing = kind is None and name not in keep and table.width > 1
-        if kind == "identifier" or (guessing and _is_identifier(typed)):
+        if kind == "identifier" or (guessing and identifies(typed)):
             message = f"Column {name!r} identifies rows, so it is left out. To use it, name it in keep_columns."
             return None, [Finding("identifier", (name,), message)]
         return _column(series, typed, kind or _kind(typed))

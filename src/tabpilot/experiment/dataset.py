@@ -88,13 +88,15 @@ def label_training(table: pl.DataFrame, settings: Settings, findings: list[Findi
 
 
 def build_dataset(
-    training: Labelled, tags: Tags | None, validation: pl.DataFrame | None, settings: Settings, findings: list[Finding]
+    training: Labelled, tables: dict[str, pl.DataFrame], settings: Settings, findings: list[Finding]
 ) -> Dataset:
+    """`training` is what is used of the training table."""
+    tags, validation = find_tags(tables["training"], settings), tables.get("validation")
     inputs = training.table.drop(*{*settings.role_columns, *settings.drop_columns})
     if not inputs.width:
         raise TabpilotError("There are no columns left to predict from.")
     keep = {*settings.keep_columns, *settings.monotonic, settings.time_column or ""}
-    schema, noticed = infer_schema(inputs, settings.column_kinds, keep)
+    schema, noticed = infer_schema(inputs, settings.column_kinds, keep, tables["training"])
     findings += noticed
     parts = [training]
     if validation is not None:

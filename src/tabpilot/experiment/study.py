@@ -10,7 +10,7 @@ import polars as pl
 from tabpilot.builtin import builtin_registry
 from tabpilot.experiment import checks
 from tabpilot.experiment.columns import column_features, informative, with_directions
-from tabpilot.experiment.dataset import Dataset, build_dataset, find_tags, label_training
+from tabpilot.experiment.dataset import Dataset, build_dataset, label_training
 from tabpilot.experiment.guards import class_findings, dependence_findings
 from tabpilot.experiment.plan import Plan, counted_work, make_plan, make_scheme
 from tabpilot.experiment.recipes import Added
@@ -61,7 +61,7 @@ class Study:
             training = training.take(sample_rows(first.task.strata(first.y), plan.rows, settings.seed))
             message = f"A sample of {len(training.positions):,} of {total:,} rows is used, because {plan.why_sampled}."
             findings.append(Finding("sampled", (), message))
-        data = build_dataset(training, find_tags(table, settings), tables.get("validation"), settings, findings)
+        data = build_dataset(training, tables, settings, findings)
         data = added.with_metric(data, tables, settings)
         if "test" in tables:
             checks.check_companion("test", tables["test"], [*(c.name for c in data.schema.columns), *settings.target])

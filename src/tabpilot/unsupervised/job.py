@@ -27,6 +27,7 @@ from tabpilot.report.unsupervised import finish_unsupervised
 from tabpilot.scoring.model import MODEL_FILE
 from tabpilot.scoring.steps.lookup import number_rows
 from tabpilot.search.journal import Journal
+from tabpilot.search.pool import Pool
 from tabpilot.search.trials import Candidate, Trial
 from tabpilot.settings import Settings
 from tabpilot.unsupervised import checks
@@ -49,7 +50,7 @@ class Job:
     findings: list[Finding]
 
     @classmethod
-    def of(cls, tables: dict[str, pl.DataFrame], settings: Settings, added: Any = None) -> Self:
+    def of(cls, tables: dict[str, pl.DataFrame], settings: Settings) -> Self:
         """Raises for every mistake that can be known in advance. Custom recipes are among the settings refused."""
         checks.check_settings(settings)
         check_columns(tables["training"], settings)
@@ -70,12 +71,13 @@ class Job:
     def schema(self) -> Schema:
         return self.data.schema
 
-    def execute(
-        self, folder: Path, record: dict[str, Any], started: float, progress: Progress, workers: Any = None
-    ) -> None:
+    def execute(self, folder: Path, record: dict[str, Any], started: float, progress: Progress, workers: Pool) -> None:
         """Write the model, the record and the report. The work is small, so it is done here and not by `workers`."""
         settings, data, limit = self.settings, self.data, self.settings.time_limit or math.inf
-        record |= {"plan": self.plan(), "settings": settings.model_dump(mode="json", exclude_defaults=True)}
+        record |= {
+            "plan": self.plan(workers.count),
+            "settings": settings.model_dump(mode="json", exclude_defaults=True),
+        }
         files.write_record(folder, {"status": "running", "findings": [], "leaderboard": []} | record)
         progress.begin(record["plan"], min(limit, 5))
         progress.findings(self.findings)
@@ -113,9 +115,8 @@ class Job:
         }
         files.write_record(folder, record)
         finish_unsupervised(Experiment(folder), data, answers, learnt.map)
-        progress.findings(findings)
 
-    def plan(self) -> list[str]:
+    def plan(self, workers: int) -> list[str]:
         kinds = [column.kind for column in self.schema.columns]
         return [
             f"Task: {self.settings.task}, with no target",
