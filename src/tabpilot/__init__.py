@@ -23,6 +23,13 @@ if TYPE_CHECKING:
     from tabpilot.estimators import AutoClassifier, AutoRegressor
     from tabpilot.experiment.recipe_checks import check_recipes
     from tabpilot.experiment.results import Experiment, open_experiment
+    from tabpilot.explaining.contributions import explain, reasons
+    from tabpilot.explaining.dependence import dependence
+    from tabpilot.explaining.fairness import fairness
+    from tabpilot.explaining.importance import importance
+    from tabpilot.explaining.surrogate import surrogate
+    from tabpilot.explaining.what_if import what_if
+    from tabpilot.export.forms import export_docker, export_mlflow, export_onnx, onnx_inputs
     from tabpilot.findings import Finding, TabpilotWarning
     from tabpilot.recipes.declare import recipe
     from tabpilot.report.profile import profile
@@ -45,23 +52,34 @@ __all__ = [
     "check_recipes",
     "compare",
     "compare_estimators",
+    "dependence",
     "diagnose",
     "drift",
     "evaluate",
     "evaluate_clusters",
     "evaluate_predictions",
+    "explain",
+    "export_docker",
+    "export_mlflow",
+    "export_onnx",
+    "fairness",
+    "importance",
     "information_criteria",
     "load",
     "monitor",
+    "onnx_inputs",
     "open_experiment",
     "profile",
     "read",
+    "reasons",
     "recipe",
     "refit",
     "resample",
     "resume",
     "split",
+    "surrogate",
     "train",
+    "what_if",
     "wrangle",
 ]
 
@@ -82,6 +100,13 @@ _HOMES = {
     "errors": ["TabpilotError"],
     "experiment.recipe_checks": ["check_recipes"],
     "experiment.results": ["Experiment", "open_experiment"],
+    "explaining.contributions": ["explain", "reasons"],
+    "explaining.dependence": ["dependence"],
+    "explaining.fairness": ["fairness"],
+    "explaining.importance": ["importance"],
+    "explaining.surrogate": ["surrogate"],
+    "explaining.what_if": ["what_if"],
+    "export.forms": ["export_docker", "export_mlflow", "export_onnx", "onnx_inputs"],
     "findings": ["Finding", "TabpilotWarning"],
     "recipes.declare": ["recipe"],
     "report.profile": ["profile"],

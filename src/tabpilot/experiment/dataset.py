@@ -62,6 +62,7 @@ class Dataset:
     times: np.ndarray | None = None
     tags: Tags | None = None
     label_types: dict[str, str] = field(default_factory=dict)
+    protected: pl.DataFrame | None = None
 
 
 def find_tags(table: pl.DataFrame, settings: Settings) -> Tags | None:
@@ -87,19 +88,20 @@ def label_training(table: pl.DataFrame, settings: Settings, findings: list[Findi
 
 
 def build_dataset(
-    training: Labelled, tags: Tags | None, validation: pl.DataFrame | None, settings: Settings, findings: list[Finding]
+    training: Labelled, tables: dict[str, pl.DataFrame], settings: Settings, findings: list[Finding]
 ) -> Dataset:
+    """`training` is what is used of the training table."""
+    tags, validation = find_tags(tables["training"], settings), tables.get("validation")
     inputs = training.table.drop(*{*settings.role_columns, *settings.drop_columns})
     if not inputs.width:
         raise TabpilotError("There are no columns left to predict from.")
     keep = {*settings.keep_columns, *settings.monotonic, settings.time_column or ""}
-    schema, noticed = infer_schema(inputs, settings.column_kinds, keep)
+    schema, noticed = infer_schema(inputs, settings.column_kinds, keep, tables["training"])
     findings += noticed
     parts = [training]
     if validation is not None:
-        checks.check_companion(
-            "validation", validation, [*(column.name for column in schema.columns), *settings.target]
-        )
+        needed = [*(column.name for column in schema.columns), *settings.target, *settings.protected_columns]
+        checks.check_companion("validation", validation, needed)
         labels = _labels(validation, settings, tags)
         parts.append(_label("validation", validation, labels, training.targets, settings, findings))
 
@@ -121,7 +123,13 @@ def build_dataset(
         training.times,
         tags,
         {} if tags else label_types(training.table, [target.task for target in targets]),
+        _as_texts(parts, settings.protected_columns),
     )
+
+
+def _as_texts(parts: list[Labelled], columns: tuple[str, ...]) -> pl.DataFrame | None:
+    texts = {name: pl.concat([as_text(part.table[name]) for part in parts]) for name in columns}
+    return pl.DataFrame(texts) if texts else None
 
 
 def _labels(table: pl.DataFrame, settings: Settings, tags: Tags | None) -> pl.DataFrame:

@@ -1,5 +1,6 @@
 """Everything about a run that follows from its tables and settings alone, before any search."""
 
+import math
 from dataclasses import dataclass
 from typing import Self
 
@@ -9,9 +10,9 @@ import polars as pl
 from tabpilot.builtin import builtin_registry
 from tabpilot.experiment import checks
 from tabpilot.experiment.columns import column_features, informative, with_directions
-from tabpilot.experiment.dataset import Dataset, build_dataset, find_tags, label_training
+from tabpilot.experiment.dataset import Dataset, build_dataset, label_training
 from tabpilot.experiment.guards import class_findings, dependence_findings
-from tabpilot.experiment.plan import Plan, make_plan, make_scheme
+from tabpilot.experiment.plan import Plan, counted_work, make_plan, make_scheme
 from tabpilot.experiment.recipes import Added
 from tabpilot.findings import Finding
 from tabpilot.recipes.contracts import Feature, Learner, Transformer
@@ -60,7 +61,7 @@ class Study:
             training = training.take(sample_rows(first.task.strata(first.y), plan.rows, settings.seed))
             message = f"A sample of {len(training.positions):,} of {total:,} rows is used, because {plan.why_sampled}."
             findings.append(Finding("sampled", (), message))
-        data = build_dataset(training, find_tags(table, settings), tables.get("validation"), settings, findings)
+        data = build_dataset(training, tables, settings, findings)
         data = added.with_metric(data, tables, settings)
         if "test" in tables:
             checks.check_companion("test", tables["test"], [*(c.name for c in data.schema.columns), *settings.target])
@@ -87,13 +88,18 @@ class Study:
         ]
         return cls(settings, data, plan, scheme, problems, directed, learners, transformers, findings)
 
+    def expected_seconds(self, workers: int) -> float:
+        return min(
+            self.settings.time_limit or math.inf, 2 + counted_work(self.settings, self.data.block.size) / workers
+        )
+
     def describe(self, seconds: float, workers: int) -> list[str]:
         """The plan, in a few lines."""
         kinds = [column.kind for column in self.data.schema.columns]
         counts = ", ".join(f"{kinds.count(kind)} {kind}" for kind in dict.fromkeys(kinds))
         tasks = [f"{target.task.describe()}; metric {target.metric.name}" for target in self.data.targets]
         zones = {column.zone for column in self.data.schema.columns if hasattr(column, "zone")}
-        limit = "at most" if self.settings.time_limit else "about"
+        limit = "at most" if seconds == self.settings.time_limit else "about"
         return [
             *(f"Task: {task}" for task in tasks[:5]),
             *([f"Task: and {len(tasks) - 5} more"] if len(tasks) > 5 else []),

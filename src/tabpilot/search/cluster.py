@@ -13,7 +13,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import cloudpickle
 
@@ -47,7 +47,10 @@ class Cluster(Pool):
         """The scheduler keeps the file, and gives it once to each worker, those that join later included."""
         shared = Shared.write(value, path)
         self._install(_File(self._name, path.name, path.read_bytes()), f"{self._name}-table")
-        return replace(shared, path=Path(path.name))
+        return replace(shared, path=self.their_path(path))
+
+    def their_path(self, path: Path) -> Path:
+        return Path(path.name)
 
     def _install(self, plugin: WorkerPlugin, name: str) -> None:
         self._client.register_plugin(plugin, name)
@@ -123,7 +126,7 @@ class _File(WorkerPlugin):
 
 def _relay(run: str, request: bytes, timeout: float, deadline: float) -> tuple[bool, Any]:
     """Runs in a Dask worker, which opens neither the request nor the reply."""
-    workers = get_worker().plugins[run].workers
+    workers = cast(_Host, get_worker().plugins[run]).workers
     try:
         return True, workers.submit(answer_sealed, request, timeout=timeout, deadline=deadline).result()
     except CallFailed as error:

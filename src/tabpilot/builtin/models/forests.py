@@ -39,6 +39,7 @@ class ExtraTrees(Learner):
     def _sized(self, label: str, brief: Brief, share: float) -> Proposal:
         depth = math.log2(brief.rows / self.leaf_rows + 2)
         each = 6e-4 + brief.rows * depth * (self.feature_share * len(brief.features) + 4) * self.cell_seconds
+        each *= 1 + brief.task.width // 20 / 4
         # The second bound keeps the file small: every leaf holds a value for each class.
         most = min(100, 150_000 * self.leaf_rows / brief.rows / brief.task.width**0.5)
         trees = int(max(16, min(share * brief.seconds / each, most)))
@@ -58,7 +59,7 @@ class ExtraTrees(Learner):
                 break
         # Leaves are eased toward the overall shares, so that no class is ever called impossible.
         ease = 1 / (len(rows) ** 0.5 + 1) / 5 if classifies else 0.0
-        base = ease * np.average(rows.task.ideal(rows.y), axis=0, weights=rows.weight)
+        base = ease * rows.mean_output
         outputs = rows.task.ideal(forest.classes_) if classifies else np.ones((1, 1))
         scale = outputs * (1 - ease) / len(forest.estimators_)
         converted = [Tree.from_sklearn(one.tree_, one.tree_.value[:, 0] @ scale) for one in forest.estimators_]
