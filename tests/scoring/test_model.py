@@ -1,9 +1,11 @@
 import json
 import pickle
+import re
 import shutil
 import subprocess
 import sys
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -115,3 +117,24 @@ def test_the_file_holds_only_the_members_and_the_run_leaves_no_scratch(model, lo
     assert not [path for path in loan_experiment.folder.rglob("*") if path.name.startswith((".", "scratch"))]
     assert loan_experiment.record["model_bytes"] == (loan_experiment.folder / "model.tabpilot").stat().st_size
     assert loan_experiment.record["row_microseconds"] > 0
+
+
+def test_the_guides_example_runs(tmp_path, monkeypatch):
+    guide = (Path(__file__).parents[2] / "docs/scoring.md").read_text(encoding="utf-8")
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    exec(re.search(r"```python\n(.*?)```", guide, re.DOTALL)[1], names)
+    assert len(names["answers"]) == 200
+
+
+def test_help_imports_nothing_heavy():
+    command = [sys.executable, "-X", "importtime", "-m", "tabpilot", "--help"]
+    imported = set(re.findall(r"\| +(\w+)", subprocess.run(command, capture_output=True, text=True, check=True).stderr))
+    assert "argparse" in imported and not imported & {"numpy", "polars", "numba"}
+
+
+def test_whether_na_is_missing_does_not_depend_on_the_other_rows(model):
+    alone = ROWS.head(1).with_columns(purpose=pl.lit("NA"))
+    with pytest.warns(tp.TabpilotWarning, match="'USA'"):
+        together = model.predict(pl.concat([alone, alone.with_columns(purpose=pl.lit("USA"))]))
+    assert_frame_equal(together.head(1), model.predict(alone.with_columns(purpose=None)), check_exact=True)
