@@ -45,9 +45,9 @@ def train(data: Any, target: Any = None, **settings: Any) -> "Experiment":
 
 def preview(data: Any, **settings: Any) -> dict[str, Any]:
     """The `plan` and first `findings` that `train` would give on this machine. Nothing is trained or written."""
-    from tabpilot.experiment.checks import read_tables
     from tabpilot.experiment.machine import worker_count
     from tabpilot.experiment.recipes import added_recipes
+    from tabpilot.experiment.tables import read_tables
 
     chosen = make_settings(**settings)
     tables, workers = read_tables(data, chosen, []), worker_count(chosen.n_jobs)
@@ -128,9 +128,9 @@ def _conduct(
         from threadpoolctl import threadpool_limits
 
         from tabpilot.experiment import folder as files
-        from tabpilot.experiment.checks import read_tables
         from tabpilot.experiment.recipes import added_recipes
         from tabpilot.experiment.results import Experiment
+        from tabpilot.experiment.tables import read_tables
         from tabpilot.report.progress import terminal_progress
 
         added = stack.enter_context(added_recipes(settings, resuming or source))
@@ -140,7 +140,7 @@ def _conduct(
         else:
             files.check_unused(settings.out)
             noticed: list[Finding] = []
-            tables = read_tables(data, settings, noticed)
+            tables = read_tables(data, settings, noticed, max(workers.count, 1))
             job = _job(tables, settings, added, workers.count, source=source)
             job.findings[:0] = noticed
             folder = files.claim(settings)

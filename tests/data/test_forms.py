@@ -14,8 +14,8 @@ from polars.testing import assert_frame_equal
 import tabpilot as tp
 from tabpilot.data.example import loans
 from tabpilot.data.outputs import write_table
-from tabpilot.experiment.checks import read_tables
 from tabpilot.experiment.study import Study
+from tabpilot.experiment.tables import read_tables
 from tabpilot.settings import make_settings
 
 pytestmark = pytest.mark.filterwarnings("ignore::tabpilot.TabpilotWarning")

@@ -65,13 +65,22 @@ def infer_schema(
         typed = series if kind else _typed(series)
         guessing = kind is None and name not in keep and table.width > 1
         if kind == "identifier" or (guessing and identifies(typed)):
-            message = f"Column {name!r} identifies rows, so it is left out. To use it, name it in keep_columns."
-            return None, [Finding("identifier", (name,), message)]
+            return None, [identifier_finding(name)]
         return _column(series, typed, kind or _kind(typed))
 
     inferred = _each(infer, table)
     findings = [finding for _, noticed in inferred for finding in noticed]
     return Schema(tuple(column for column, _ in inferred if column)), findings
+
+
+def identifier_finding(name: str) -> Finding:
+    message = f"Column {name!r} identifies rows, so it is left out. To use it, name it in keep_columns."
+    return Finding("identifier", (name,), message)
+
+
+def counters(table: pl.DataFrame) -> list[str]:
+    """The columns of numbers that only identify rows."""
+    return [typed.name for typed in _each(_typed, table) if typed.dtype.is_numeric() and _is_identifier(typed)]
 
 
 def infer_column(series: pl.Series, kind: str | None = None) -> Column:

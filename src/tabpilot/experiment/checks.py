@@ -1,39 +1,24 @@
 """Mistakes that can be caught before the long run starts."""
 
-from typing import Any
-
 import numpy as np
 import polars as pl
 
 from tabpilot.data.infer import infer_column
 from tabpilot.data.names import match_columns
 from tabpilot.data.schema import DateColumn, NumberColumn
-from tabpilot.data.sources import load_table
 from tabpilot.data.values import as_number
 from tabpilot.errors import TabpilotError, listed, unknown
-from tabpilot.findings import Finding
 from tabpilot.settings import Settings
 
 
-def read_tables(data: Any, settings: Settings, findings: list[Finding]) -> dict[str, pl.DataFrame]:
-    """The run's tables by role. Their columns get the names that the settings and the training table use."""
-    spelling = {name: getattr(settings, name) for name in ("encoding", "separator", "decimal", "date_order")}
-    training = load_table(data, findings, sheet=settings.sheet, table=settings.table, query=settings.query, **spelling)
-    tables = {"training": match_columns(training, _named_columns(settings))}
-    for role, rows in (("validation", settings.validation), ("test", settings.test)):
-        if rows is not None:
-            tables[role] = match_columns(load_table(rows, findings, **spelling), tables["training"].columns)
-    return tables
-
-
-def _named_columns(settings: Settings) -> list[str]:
+def named_columns(settings: Settings) -> list[str]:
     named = [*settings.role_columns, *settings.drop_columns, *settings.keep_columns, *settings.column_kinds]
     named += [*settings.series_columns, *settings.known_columns]
     return [*named, *settings.monotonic, *filter(None, [settings.time_column])]
 
 
 def check_columns(table: pl.DataFrame, settings: Settings) -> None:
-    for name in _named_columns(settings):
+    for name in named_columns(settings):
         if name not in table:
             raise unknown("column", name, table.columns)
     if table.is_empty():

@@ -36,26 +36,35 @@ def counted_work(settings: Settings, cells: int) -> float:
     return _WORK_BY_ACCURACY[(settings.accuracy or 5) - 1] * float(np.clip((cells / 5e5) ** 0.6, 0.25, 30))
 
 
+def _timed_work(settings: Settings, workers: int) -> float:
+    return (settings.time_limit or math.inf) * workers * 0.8
+
+
+def row_caps(settings: Settings, columns: int, width: int, workers: int, table_row_bytes: float) -> dict[str, float]:
+    """The most rows that a run should use, by the reason for it. Raises if memory would not hold a thousand."""
+    here, timed = 1 if settings.cluster else workers, _timed_work(settings, workers)
+    spare = 0.8 * machine.memory() - (here + 1) * machine.PROCESS_BYTES
+    row_bytes = table_row_bytes + 4 * (columns + 30 + 8 * width) * (2 + 2.5 * here)
+    if spare < 1000 * row_bytes:
+        needed = (0.8 * machine.memory() - spare + 1000 * row_bytes) / 0.8
+        raise TabpilotError(
+            f"This table needs about {needed / 1e9:.1f} GB of memory, and there is {machine.memory() / 1e9:.1f} GB. "
+            "Give fewer columns, or lower n_jobs."
+        )
+    # Past a point, further time buys more as better models than as more rows.
+    cells = 1e6 * min(timed, 6 * timed**0.5)
+    return {
+        "accuracy is 1": _ACCURACY_ONE_ROWS if settings.accuracy == 1 else math.inf,
+        "more would not fit in the time limit": max(20_000, cells / (columns + 10 + 5 * width)),
+        f"more would not fit in {machine.memory() / 1e9:.1f} GB of memory": spare / row_bytes,
+    }
+
+
 def make_plan(training: Labelled, settings: Settings, workers: int) -> Plan:
     rows, columns = training.table.shape
     width = max(target.task.width for target in training.targets)
-    timed = (settings.time_limit or math.inf) * workers * 0.8
-    work = min(counted_work(settings, rows * columns), timed) / len(training.targets)
-
-    here = 1 if settings.cluster else workers
-    spare = 0.8 * machine.memory() - training.table.estimated_size() - (here + 1) * machine.PROCESS_BYTES
-    row_bytes = 4 * (columns + 30 + 8 * width) * (2 + 2.5 * here)
-    if spare < row_bytes * min(rows, 1000):
-        needed = (machine.memory() - spare + row_bytes * min(rows, 1000)) / 0.8
-        raise TabpilotError(
-            f"This table needs about {needed / 1e9:.1f} GB of memory, and there is {machine.memory() / 1e9:.1f} GB. "
-            "Give fewer rows or columns, or lower n_jobs."
-        )
-    caps = {
-        "accuracy is 1": _ACCURACY_ONE_ROWS if settings.accuracy == 1 else math.inf,
-        "more would not fit in the time limit": max(20_000, timed * 1e6 / (columns + 10 + 5 * width)),
-        f"more would not fit in {machine.memory() / 1e9:.1f} GB of memory": spare / row_bytes,
-    }
+    work = min(counted_work(settings, rows * columns), _timed_work(settings, workers)) / len(training.targets)
+    caps = row_caps(settings, columns, width, workers, training.table.estimated_size() / rows)
     why = min(caps, key=caps.__getitem__)
     kept = int(min(rows, caps[why]))
 

@@ -1,0 +1,81 @@
+"""Taking a random sample of a file as it is read, for one that is too large to hold."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from tabpilot.data.batches import read_batches
+from tabpilot.data.databases import is_database
+from tabpilot.data.infer import counters
+from tabpilot.data.names import match_columns
+from tabpilot.data.paths import find_files
+from tabpilot.data.sources import Source
+from tabpilot.findings import Finding
+
+_BATCH_BYTES, _FEWEST_OF_A_CLASS, _MOST_CLASSES = 64_000_000, 20, 1000
+
+
+@dataclass(frozen=True)
+class Sample:
+    """`table` is some of `total` rows, in the file's order. `counters` are columns that number the file's rows."""
+
+    table: pl.DataFrame
+    total: int
+    counters: list[str]
+
+
+def likely_bytes(source: Source) -> int:
+    """A high guess at the memory that a file's rows take. Other sources count as 0."""
+    if not source.is_named or is_database(source.location):
+        return 0
+    text = (".csv", ".tsv", ".txt", ".jsonl")
+    return sum(path.stat().st_size * (3 if path.suffix.lower() in text else 20) for path in find_files(source.location))
+
+
+def read_sample(
+    source: Source, targets: Sequence[str], most: Callable[[pl.DataFrame], int], seed: int, findings: list[Finding]
+) -> Sample:
+    """Every row draws a lot, and the lowest are kept: `most(first batch)` of them, and a few of each class."""
+    rng, parts, lots = np.random.default_rng(seed), list[pl.DataFrame](), list[np.ndarray]()
+    classes: dict[str, Counter] = {name: Counter() for name in targets}
+    limit, total, bar, numbered = 0, 0, 1.0, list[str]()
+
+    def thin() -> float:
+        drawn = np.concatenate(lots)
+        cut = max(np.partition(drawn, limit)[limit], 0) if len(drawn) > limit else bar
+        for i, its in enumerate(lots):
+            parts[i], lots[i] = parts[i].filter(its < cut), its[its < cut]
+        return cut
+
+    for batch in read_batches(source, (), findings, _BATCH_BYTES):
+        rows = match_columns(batch.table.head(batch.rows), targets)
+        if not total:
+            limit, numbered = most(rows), counters(rows)
+        drawn, total = rng.random(len(rows)), total + len(rows)
+        for name in [name for name in classes if name in rows and not rows[name].dtype.is_nested()]:
+            drawn[_first_of_their_class(rows[name], classes)] = -1
+        parts.append(rows.filter(drawn < bar))
+        lots.append(drawn[drawn < bar])
+        if sum(map(len, lots)) > 1.2 * limit:
+            bar = thin()
+    thin()
+    table = pl.concat(parts)
+    return Sample(table, total, [name for name in numbered if table[name].n_unique() == len(table)])
+
+
+def _first_of_their_class(target: pl.Series, classes: dict[str, Counter]) -> list[int]:
+    """A target that turns out to have too many values to be classes is forgotten."""
+    seen, firsts = classes[target.name], []
+    groups = (
+        pl.DataFrame({"value": target}).with_row_index().group_by("value").agg(pl.col("index").head(_FEWEST_OF_A_CLASS))
+    )
+    if len(groups) > _MOST_CLASSES or len(seen) > _MOST_CLASSES:
+        del classes[target.name]
+        return []
+    for value, rows in groups.iter_rows():
+        firsts += rows[: max(0, _FEWEST_OF_A_CLASS - seen[value])]
+        seen[value] += len(rows)
+    return firsts

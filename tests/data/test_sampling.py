@@ -1,0 +1,41 @@
+"""A file too large to hold is sampled as it is read."""
+
+import numpy as np
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+from tables import finding, numbers
+
+from tabpilot.data import sampling
+from tabpilot.data.sources import Source, load_table
+from tabpilot.experiment import tables
+
+
+@pytest.fixture(params=["csv", "parquet"])
+def file(request, tmp_path, monkeypatch):
+    """Sorted by class, with five rows of a third at the very end."""
+    monkeypatch.setattr(sampling, "_BATCH_BYTES", 100_000)
+    table, _ = numbers(40_000)
+    labels = np.repeat(["a", "b", "rare"], [30_000, 9_995, 5])
+    path = tmp_path / f"rows.{request.param}"
+    getattr(table.with_row_index("line").with_columns(Y=pl.Series(labels)), f"write_{request.param}")(path)
+    return path
+
+
+def test_the_sample_is_even_in_order_and_holds_the_rare_class(file):
+    sample = sampling.read_sample(Source(file), ["y"], lambda rows: 4000, 0, [])
+    counts = dict(sample.table["y"].value_counts().iter_rows())
+    assert (len(sample.table), sample.total, sample.counters) == (4000, 40_000, ["line"])
+    assert counts["rare"] == 5 and counts["b"] == pytest.approx(1000, rel=0.1)
+    assert sample.table["line"].cast(int).is_sorted()
+
+
+def test_a_file_that_fits_is_read_as_it_would_be_whole(file):
+    assert_frame_equal(sampling.read_sample(Source(file), ["Y"], lambda rows: 10**6, 0, []).table, load_table(file))
+
+
+def test_a_run_reports_the_sample_and_does_not_learn_the_row_number(file, train, monkeypatch):
+    monkeypatch.setattr(tables, "_LARGE_BYTES", 1000)
+    experiment = train(file, models="linear", transformers=[])
+    assert "10,000 of 40,000 rows was taken as the file was read" in finding(experiment, "sampled").message
+    assert finding(experiment, "identifier").columns == ("line",) and "y.rare" in experiment.holdout_predictions
