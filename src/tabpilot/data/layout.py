@@ -190,7 +190,7 @@ def _is_total(final: pl.DataFrame, parts: Callable[[], Iterator[pl.DataFrame]]) 
             clues = number_clues(pl.concat([clues, part[name]]))
 
         def total(series: pl.Series) -> float:
-            return as_number(pl.concat([series, clues])).head(len(series)).sum()
+            return float(as_number(pl.concat([series, clues])).head(len(series)).sum())
 
         stated = total(final[name])
         return bool(stated) and abs(sum(total(part[name]) for part in parts()) - 2 * stated) <= 0.001 * abs(stated)

@@ -115,10 +115,8 @@ class FeedWatch:
     def __init__(self, model: Model) -> None:
         self._schema, self._others, self.rows = model.schema, dict[Finding, None](), 0
         sketches = {sketch.name: sketch for sketch in model.sketches.columns} if model.sketches else {}
-        self._columns = [
-            _ColumnWatch(column, *map(Stretch, _usual_shares(column, sketches.get(column.name))))
-            for column in model.schema.columns
-        ]
+        usual = {column: _usual_shares(column, sketches.get(column.name)) for column in model.schema.columns}
+        self._columns = [_ColumnWatch(c, Stretch(missing), Stretch(unseen)) for c, (missing, unseen) in usual.items()]
 
     def add(self, table: pl.DataFrame, encoded: Encoded, rows: int) -> None:
         """Count the first `rows` rows of a table."""

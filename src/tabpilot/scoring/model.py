@@ -69,7 +69,7 @@ class Model(Stored):
                 pl.Series(task.classes).cast(getattr(pl, self.label_types[task.target]))
         # The heads run no kernel, so the quickest test of them is to answer for the least and greatest outputs.
         with np.errstate(all="ignore"):
-            self.tabulate(self._finish(np.repeat(np.float32([[0], [1]]), outputs, axis=1)))
+            self.tabulate(self._finish(np.repeat(np.array([[0], [1]], np.float32), outputs, axis=1)))
 
     @property
     def id(self) -> str:

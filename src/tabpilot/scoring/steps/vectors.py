@@ -9,12 +9,14 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import config, types
+from numba import config, extending, types
 from numba.core import cgutils
 from numba.core.codegen import get_host_cpu_features
-from numba.extending import intrinsic, models, register_model
+from numba.extending import models, register_model
 
-_AVX512 = "+avx512f" in (get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES)
+intrinsic: Any = extending.intrinsic  # Its declared type does not know that callers leave the first argument out.
+_TARGET = vars(config)["CPU_FEATURES"]
+_AVX512 = "+avx512f" in (get_host_cpu_features() if _TARGET is None else _TARGET)
 LANES = 32 if _AVX512 else 16
 """As many float32 values as two registers hold."""
 PICKS, PAGE = 16, 32
