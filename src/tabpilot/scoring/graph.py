@@ -139,15 +139,24 @@ class _Program:
     def _run_chunk(self, block: Block, parsed: "pl.DataFrame | None", threads: int) -> Block:
         values = np.empty((self.features + 1, len(block)), np.float32)
         values[: block.shape[1]], values[-1] = block.T, np.nan
+        readings: dict[str, pl.Series] = {}
 
         def make(call: _Call) -> None:
+            step = call.node.step
             x: Any = values.take(call.reads, axis=0).T
-            if parsed is not None and call.node.step.reads_table:
+            if parsed is not None and step.reads_table:
                 x = as_table(call.node.inputs, x, parsed)
-            values[call.writes] = call.node.step.apply(x).T
+            result: Any = step.apply(x)
+            if step.gives_reading:
+                readings[call.node.outputs[0]] = result
+            else:
+                values[call.writes] = result.T
 
         for calls in self.stages:
             share_out(make, calls, threads)
+            if readings and parsed is not None:
+                parsed = parsed.hstack([reading.alias(name) for name, reading in readings.items()])
+                readings.clear()
         return values.take(self.results, axis=0).T
 
 
