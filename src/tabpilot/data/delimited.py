@@ -99,7 +99,7 @@ class _Text:
         """The fast way. None if the file has something that polars refuses."""
         as_text = {str(number): pl.String for number in range(width)}
         try:
-            preview = self._parse(self.path, as_text, skip, _PREVIEW)
+            preview = self._preview(skip, as_text)
         except pl.exceptions.PolarsError:
             return None
         body: Sequence[pl.DataFrame] | None = [preview]
@@ -139,6 +139,16 @@ class _Text:
         body = self.parting.keep(parts())
         short.report(place)
         return body
+
+    def _preview(self, skip: int, schema: dict[str, Any]) -> pl.DataFrame:
+        if not self.parting.size:
+            return self._parse(self.path, schema, skip, _PREVIEW)
+        parts = [pl.DataFrame(schema=schema)]  # Given the path, polars would read far ahead.
+        for part in self._parse_blocks(skip, schema):
+            parts.append(part)
+            if sum(map(len, parts)) >= _PREVIEW:
+                break
+        return pl.concat(parts).head(_PREVIEW)
 
     def _read(self, skip: int, schema: dict[str, Any]) -> Sequence[pl.DataFrame] | None:
         try:
