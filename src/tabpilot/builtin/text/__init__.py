@@ -17,7 +17,6 @@ from tabpilot.builtin.text.readers import (
     EncoderReader,
     NGramReader,
     SubwordReader,
-
     TokenReader,
 )
 from tabpilot.builtin.text.word_vectors import WordVectorReader

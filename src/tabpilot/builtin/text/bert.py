@@ -39,7 +39,9 @@ def write_encoder(writer: GraphWriter, config: dict[str, Any], weights: Weights,
     positions = w["embeddings.position_embeddings.weight"][FIRST_POSITION[config["model_type"]] :][:tokens]
     if (segments := w.get("embeddings.token_type_embeddings.weight")) is not None:
         positions = positions + segments[0]
-    x = writer.op("Add", writer.embed(w["embeddings.word_embeddings.weight"]), writer.op("Slice", positions, [0], length))
+    x = writer.op(
+        "Add", writer.embed(w["embeddings.word_embeddings.weight"]), writer.op("Slice", positions, [0], length)
+    )
     x = writer.op("LayerNormalization", x, *_pair(w, "embeddings.LayerNorm"), epsilon=epsilon)
     nearness = []
     if (buckets := w.get("encoder.relative_attention_bias.weight")) is not None:

@@ -131,8 +131,12 @@ class Solver:
     def of(cls, x: Design, ideal: np.ndarray, start: np.ndarray, loss: int) -> Self:
         norms = _squares(x.entries, x.offsets) + np.einsum("ij,ij->i", x.dense, x.dense)
         size, width = int(x.entries["index"].max(initial=0)) + 1, ideal.shape[1]
-        duals, sparse, dense = (np.zeros(s, np.float32) for s in [ideal.shape, (size, width), (width, x.dense.shape[1])])
-        return cls(x, norms, np.ascontiguousarray(ideal, np.float32), start.astype(np.float32), loss, duals, sparse, dense)
+        duals, sparse, dense = (
+            np.zeros(s, np.float32) for s in [ideal.shape, (size, width), (width, x.dense.shape[1])]
+        )
+        return cls(
+            x, norms, np.ascontiguousarray(ideal, np.float32), start.astype(np.float32), loss, duals, sparse, dense
+        )
 
     def sweep(self, costs: np.ndarray, rng: np.random.Generator) -> None:
         """One step for each row. A row's cost is its weight over the penalty, and may only rise between sweeps."""

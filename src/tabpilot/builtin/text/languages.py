@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 # Words of negation are not among these: they turn a sentence around.
 _STOP_WORDS = {
-    "en": "a an and are as at be been by for from has have i in is it my of on or that the this to was we were with you",
+    "en": "a an and are as at be been by for from has have i in is it my of on or that the this to was we with you",
     "de": "am auf das dem den der die ein eine einen es für hat ich im in ist mit sich sie sind und von war wir zu",
     "fr": "à au avec ce dans de des du elle en est et il je la le les nous pour que qui sont sur un une vous",
     "es": "a al con de del el en es esta este fue la las lo los me mi para por que se su un una y",

@@ -69,7 +69,9 @@ class NGramLinear(TextLearner):
         ideal, many = (rows.task.ideal(rows.y) - low) / (high - low), rows.task.width > _MANY_CLASSES
         contrast = (0.0 if many else 0.6) if self.contrast is None else self.contrast
         scaling, x = Scaling.fit(rows, ideal, contrast, self.vector_length or (2.0 if many else 0.8))
-        start = invert_link(link, np.average(ideal, axis=0, weights=rows.weight)[None])[0].clip(-1e6 if loss < LOGISTIC else -9)
+        start = invert_link(link, (rows.mean_output[None] - low) / (high - low))[0].clip(
+            -1e6 if loss < LOGISTIC else -9
+        )
         solver, rng = Solver.of(x, ideal, start, loss), np.random.default_rng(control.seed)
         stop = control.stop and scaling.design(control.stop)
         cost = (0.25 if loss == LOGISTIC else 0.04) * max(1, rows.task.width / 5)
@@ -143,7 +145,9 @@ class WordVectorLinear(NGramLinear):
     def propose(self, brief: Brief) -> Iterable[Proposal]:
         if self.settings.word_vectors:
             yield from self._with_columns("Word vectors", brief, 0.9)
-            yield from replace(self, ngrams={}, vector_length=None)._with_columns("Word vectors and n-grams", brief, 0.6)
+            yield from replace(self, ngrams={}, vector_length=None)._with_columns(
+                "Word vectors and n-grams", brief, 0.6
+            )
         elif texts_among(brief.features):
             yield from self._with_columns("word2vec, skip-gram", brief, 0.22)
             yield from replace(self, method="cbow")._with_columns("word2vec, CBOW", brief, 0.18)

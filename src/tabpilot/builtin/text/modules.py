@@ -97,9 +97,16 @@ class Pretrained(Body):
         transformers = library("transformers")
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
-        self.checkpoint, self.tokens, self.width, self.rate = checkpoint, tokens, checkpoint.width, 0.03 / checkpoint.width
+        self.checkpoint, self.tokens, self.width, self.rate = (
+            checkpoint,
+            tokens,
+            checkpoint.width,
+            0.03 / checkpoint.width,
+        )
         config = transformers.AutoConfig.for_model(**checkpoint.config)
-        self.encoder: Any = transformers.AutoModel.from_pretrained(checkpoint.folder, config=config, dtype=torch.float32)
+        self.encoder: Any = transformers.AutoModel.from_pretrained(
+            checkpoint.folder, config=config, dtype=torch.float32
+        )
         self.encoder.get_input_embeddings().requires_grad_(False)
         self.padding = config.pad_token_id or 0
 

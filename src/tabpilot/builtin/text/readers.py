@@ -55,7 +55,9 @@ class NGramReader(Reader):
         # Where each character is a word, the two kinds would be the same.
         unspaced = language == UNSPACED_LANGUAGE
         lengths = {True: self.words + unspaced * bool(self.characters), False: 0 if unspaced else self.characters}
-        return tuple(learn_vocabulary(Grams(tokeniser, *kind), clean, _MOST_NGRAMS) for kind in lengths.items() if kind[1])
+        return tuple(
+            learn_vocabulary(Grams(tokeniser, *kind), clean, _MOST_NGRAMS) for kind in lengths.items() if kind[1]
+        )
 
 
 @dataclass(frozen=True)

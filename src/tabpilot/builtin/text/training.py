@@ -25,12 +25,14 @@ def seeded(seed: int) -> Iterator[None]:
         yield
 
 
-def train(body: Body, sequences: Sequence[np.ndarray], rows: Rows, control: Control, steps: int, size: int) -> OnnxGraph:
+def train(
+    body: Body, sequences: Sequence[np.ndarray], rows: Rows, control: Control, steps: int, size: int
+) -> OnnxGraph:
     """`body` and a linear head, after `steps` batches. The rate falls to nothing by then, or by the deadline."""
     device = "cuda" if torch.cuda.is_available() else "cpu"
     ideal = rows.task.ideal(rows.y)
     head = nn.Linear(body.width, rows.task.width)
-    start = invert_link(rows.task.link, np.average(ideal, axis=0, weights=rows.weight)[None])[0]
+    start = invert_link(rows.task.link, rows.mean_output[None])[0]
     head.bias.data = torch.tensor(start, dtype=torch.float32)
     network = nn.ModuleList([body, head]).to(device).train()
     targets, weights = (torch.tensor(values, dtype=torch.float32, device=device) for values in (ideal, rows.weight))

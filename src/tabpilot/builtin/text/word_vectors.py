@@ -78,7 +78,7 @@ def _passes(seen: float) -> int:
 
 
 def _load(path: str) -> Any:
-    """word2vec's binary format if the name holds .bin. Otherwise text, with a first line of sizes or, as GloVe, none."""
+    """word2vec's binary format for a .bin file. Otherwise text, with a first line of sizes or, as GloVe's, none."""
     gensim, binary = library("gensim"), path.removesuffix(".gz").endswith(".bin")
     try:
         with gensim.utils.open(path, "rb") as file:

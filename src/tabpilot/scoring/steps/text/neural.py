@@ -66,6 +66,7 @@ class Subwords(Reading):
 
     definition: np.ndarray
     most: int
+    keeps = None
 
     def check(self) -> None:
         require_array(self.definition, "definition", np.uint8, None)
@@ -89,6 +90,7 @@ class Embeddings(Reading):
 
     subwords: Subwords
     graph: OnnxGraph
+    keeps = None
 
     def apply(self, x: "pl.DataFrame") -> Any:
         places: dict[str, int] = {}
@@ -103,7 +105,7 @@ class SequenceModel(Step):
 
     graph: OnnxGraph
     link: Link
-    reads_table = True
+    reads_table, keeps = True, "the weights of a network trained on the text, which can memorise some of it"
 
     def width(self, inputs: int) -> int:
         require(inputs == 1, "there is not one reading")

@@ -70,6 +70,7 @@ class Reading(Step):
 
     reads_table: ClassVar[bool] = True
     gives_reading: ClassVar[bool] = True
+    keeps: ClassVar[str | None] = "hashes of the words and n-grams that at least five rows of text hold, with weights"
 
     def width(self, inputs: int) -> int:
         return 1
@@ -80,7 +81,7 @@ class Packed(Reading):
     """An ordinary step's output as a dense reading."""
 
     step: Step
-    reads_table = False
+    reads_table, keeps = False, None
 
     def width(self, inputs: int) -> int:
         checked_width(self.step, inputs)
