@@ -14,7 +14,7 @@ from pathlib import Path
 
 import psutil
 from ratios import summary
-from systems import PEERS
+from systems import OURS, PEERS
 
 
 def memory_in_use(root: psutil.Process) -> int:
@@ -46,6 +46,8 @@ def main() -> None:
     parser.add_argument("suite", type=Path, help="folder with suite.json and a train and test file for each set")
     parser.add_argument("--results", type=Path, default=Path("benchmark-results.jsonl"))
     parser.add_argument("--sets", nargs="+", help="only these sets")
+    parser.add_argument("--kinds", nargs="+", choices=["tabular", "text"], default=["tabular"])
+    parser.add_argument("--systems", nargs="+", choices=list(OURS), default=["tabpilot"])
     parser.add_argument("--limits", nargs="*", type=float, default=[10, 30, 120], help="tabpilot's time limits")
     parser.add_argument("--peers", nargs="*", choices=list(PEERS), default=list(PEERS))
     parser.add_argument("--peer-limit", type=float, default=120)
@@ -54,13 +56,15 @@ def main() -> None:
     options = parser.parse_args()
 
     specs = json.loads((options.suite / "suite.json").read_text())
-    specs = [s for s in specs if s["kind"] == "tabular" and s["name"] in (options.sets or [s["name"]])]
-    entrants = [("tabpilot", limit, sys.executable) for limit in options.limits]
+    specs = [s for s in specs if s["kind"] in options.kinds and s["name"] in (options.sets or [s["name"]])]
+    entrants = [(system, limit, sys.executable) for system in options.systems for limit in options.limits]
     entrants += [(peer, options.peer_limit, str(Path(options.peer_python).absolute())) for peer in options.peers]
     options.results.touch()
     results = [json.loads(line) for line in options.results.read_text().splitlines()]
     for system, limit, python in entrants:
         for spec in specs:
+            if system == "tfidf" and not spec["text_columns"]:
+                continue
             key = {"system": system, "limit": limit, "set": spec["name"], "tuning": options.tuning}
             if any(key.items() <= result.items() for result in results):
                 continue

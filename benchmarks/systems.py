@@ -1,30 +1,26 @@
 """How each system is trained and scored. Runs in the system's own environment, so imports are local."""
 
 import pickle
-from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from text_systems import tfidf
+from trained import Trained
 
 
-@dataclass
-class Trained:
-    """`predict` gives values, or probabilities in sorted class order; `one_row` prepares a one-row call."""
-
-    predict: Callable[[pd.DataFrame], Any]
-    one_row: Callable[[pd.DataFrame], Callable[[], Any]]
-    saved_bytes: Callable[[], int]
-    estimate: float | None = None
-
-
-def tabpilot(rows: pd.DataFrame, spec: dict, seconds: float, folder: Path) -> Trained:
+def tabpilot(rows: pd.DataFrame, spec: dict, seconds: float, folder: Path, **settings: Any) -> Trained:
     import tabpilot as tp
 
     experiment = tp.train(
-        rows, target=spec["target"], task=spec["task"], metric=spec["metric"], time_limit=seconds, out=folder
+        rows,
+        target=spec["target"],
+        task=spec["task"],
+        metric=spec["metric"],
+        time_limit=seconds,
+        out=folder,
+        **settings,
     )
     model = experiment.model
 
@@ -82,5 +78,7 @@ PEERS = {
     "autogluon-default": partial(autogluon, presets="medium_quality"),
     "autogluon-best": partial(autogluon, presets="best_quality_v150", dynamic_stacking=False, num_stack_levels=0),
     "flaml": flaml,
+    "tfidf": tfidf,
 }
-SYSTEMS = {"tabpilot": tabpilot, **PEERS}
+OURS = {"tabpilot": tabpilot, "tabpilot-no-download": partial(tabpilot, encoder="none")}
+SYSTEMS = OURS | PEERS

@@ -93,6 +93,13 @@ class Settings(BaseModel):
     max_latency_ms: float | None = _setting(None, "The most milliseconds that scoring one row may take.", gt=0)
     max_size_mb: float | None = _setting(None, "The most megabytes that the model file may take.", gt=0)
 
+    encoder: str = _setting(
+        "auto",
+        "The pretrained text encoder: a short name, a hub name, a folder, or none. By default one for the language.",
+    )
+    word_vectors: Path | None = _setting(None, "A file of pretrained word vectors, in word2vec's or GloVe's format.")
+    downloads: bool = _setting(True, "Whether a pretrained encoder may be downloaded.")
+
     seed: int = _setting(0, "Seeds every random choice.", ge=0, lt=2**31)
     n_jobs: int | None = _setting(None, "Worker processes. By default, or with -1, one for each core.", ge=-1)
     cluster: str | None = _setting(None, "The address of a Dask scheduler, whose workers run the trials.", exclude=True)

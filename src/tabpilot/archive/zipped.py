@@ -24,12 +24,14 @@ def write_archive(path: Path, root: object, *, compress: bool = True) -> None:
 
         def put(array: np.ndarray) -> str:
             name = f"arrays/{len(archive.filelist)}.npy"
+            # An encoder's int8 weights would take seconds to deflate, and shrink little.
+            archive.compression = zipfile.ZIP_STORED if array.dtype == np.uint8 and array.size > 2e7 else method
             with archive.open(name, "w", force_zip64=True) as member:
                 np.lib.format.write_array(member, array, allow_pickle=False)
             return name
 
         manifest = {"format": FORMAT, "tabpilot": __version__, "content": _encode(root, put)}
-        archive.writestr("manifest.json", json.dumps(manifest))
+        archive.writestr("manifest.json", json.dumps(manifest), method)
 
 
 def read_archive(path: Path, expected: type[T], trust: bool = False) -> T:

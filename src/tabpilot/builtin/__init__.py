@@ -9,6 +9,7 @@ from tabpilot.builtin.models.linear import Linear
 from tabpilot.builtin.models.mlp import MLP
 from tabpilot.builtin.models.readable import RuleList, SingleTree
 from tabpilot.builtin.models.xgboost import XGBoost
+from tabpilot.builtin.text import TextSettings, text_recipes
 from tabpilot.builtin.transformers.dates import DateDifferences, DateParts, Holidays
 from tabpilot.builtin.transformers.encoders import FrequencyEncoder, OneHot, TargetEncoder, WeightOfEvidence
 from tabpilot.builtin.transformers.numbers import Binning, GroupAggregate, Interactions, RowStatistics
@@ -26,5 +27,5 @@ _TRANSFORMERS = (
 _LEARNERS = (Constant, LightGBM, XGBoost, CatBoost, MLP, Kernel, Linear, ExtraTrees, RandomForest, SingleTree, RuleList)
 
 
-def builtin_registry() -> Registry:
-    return Registry(recipe() for recipe in (*_TRANSFORMERS, *_LEARNERS))
+def builtin_registry(text: TextSettings | None = None) -> Registry:
+    return Registry([*(recipe() for recipe in (*_TRANSFORMERS, *_LEARNERS)), *text_recipes(text or TextSettings())])

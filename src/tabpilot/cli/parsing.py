@@ -38,7 +38,7 @@ def add_settings(parser: argparse.ArgumentParser, names: Iterable[str] = Setting
         shapes = {_shape(option) for option in (field.annotation, *get_args(field.annotation))}
         form: dict[str, Any] = {}
         if field.annotation is bool:
-            form = {"action": "store_true"}
+            form = {"action": argparse.BooleanOptionalAction if field.default else "store_true"}
         elif dict in shapes:
             form = {"nargs": "+", "action": _Pairs, "metavar": "NAME=VALUE"}
         elif tuple in shapes:

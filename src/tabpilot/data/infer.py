@@ -133,12 +133,16 @@ def _respelled(typed: pl.Series, column: CategoryColumn, others: pl.Series) -> F
 
 
 def _is_prose(typed: pl.Series) -> bool:
-    """Many different values of several words each. A Chinese or Japanese character counts as a word."""
+    """Many different values of several words each. A Chinese or Japanese character counts as a word.
+
+    Titles and queries are shorter, and differ from names in having words in lower case.
+    """
     sample = filled_sample(typed, 2000)
     if sample.n_unique() <= max(20, 0.3 * len(sample)):
         return False
     words = sample.str.count_matches(r"[\p{Han}\p{Hiragana}\p{Katakana}]|[^\s\p{Han}]+")
-    return words.sum() >= 4 * len(sample)
+    short_phrases = words.sum() >= 2.5 * len(sample) and sample.str.count_matches(r" \p{Ll}").sum() >= len(sample)
+    return words.sum() >= 4 * len(sample) or short_phrases
 
 
 def _is_identifier(typed: pl.Series) -> bool:

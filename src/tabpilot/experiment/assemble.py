@@ -126,6 +126,7 @@ def _about(model: Model, verdicts: Sequence[Verdict]) -> dict[str, object]:
         if isinstance(node.step, Lookup)
         for name in node.outputs
     ]
+    keeps += dict.fromkeys(kept for node in model.graph.nodes if (kept := getattr(node.step, "keeps", None)))
     if holds_code(model.graph):
         keeps.append("whatever its custom recipes keep, which may be training rows")
     created = datetime.now(UTC).isoformat(timespec="seconds")

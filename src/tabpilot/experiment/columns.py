@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from tabpilot.builtin.text.languages import with_text_traits
 from tabpilot.data.schema import CategoryColumn, NumberColumn
 from tabpilot.errors import TabpilotError, listed
 from tabpilot.experiment.dataset import Dataset, Target
@@ -29,6 +30,8 @@ def column_features(data: Dataset, settings: Settings) -> tuple[Feature, ...]:
                 feature = replace(feature, origin=column.origin)
             if isinstance(column, CategoryColumn):
                 feature = replace(feature, distinct=len(column.levels), levels=column.levels[:32])
+            if column.kind == "text":
+                feature = with_text_traits(feature, data.parsed[name][: data.training])
             features.append(feature)
     return tuple(features)
 

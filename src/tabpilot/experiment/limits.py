@@ -27,6 +27,7 @@ def blend_limits(data: Dataset, journal: Journal, settings: Settings) -> Limits:
         size = sum(n * trial.size for trial, n in members.items()) + sum(array_bytes(one.step) for one in derived)
         seconds = 1.3 * sum(n * trial.row_seconds for trial, n in members.items())
         seconds += _STEP_SECONDS * len({one.recipe for one in derived})
+        seconds += 1.3 * sum(one.row_seconds for one in derived) / heads
         size, seconds = (
             4000 + level_bytes + heads * size,
             _ROW_SECONDS + _COLUMN_SECONDS * len(features) + heads * seconds,

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+import polars as pl
 
 from tabpilot.errors import TabpilotError
 from tabpilot.experiment import machine
@@ -36,8 +37,14 @@ def counted_work(settings: Settings, cells: int) -> float:
     return _WORK_BY_ACCURACY[(settings.accuracy or 5) - 1] * float(np.clip((cells / 5e5) ** 0.6, 0.25, 30))
 
 
+def text_columns(table: pl.DataFrame) -> int:
+    """How many further columns of numbers would be as much work as the table's long texts."""
+    lengths = table.head(2_000).select(pl.col(pl.String).str.len_bytes().mean()).fill_null(0)
+    return int(sum(min(column.item(), 2_000) for column in lengths if column.item() > 40) / 3)
+
+
 def make_plan(training: Labelled, settings: Settings, workers: int) -> Plan:
-    rows, columns = training.table.shape
+    rows, columns = len(training.table), training.table.width + text_columns(training.table)
     width = max(target.task.width for target in training.targets)
     timed = (settings.time_limit or math.inf) * workers * 0.8
     work = min(counted_work(settings, rows * columns), timed) / len(training.targets)

@@ -56,9 +56,8 @@ def refit_members(source: "Experiment", run: Run, index: int, runner: Runner) ->
     for derived in dict.fromkeys(ancestry(old.makers, wanted).values()):
         if all(feature.name in renewed for feature in derived.inputs):
             recipe = runner.problem.registry.transformers[derived.recipe].with_options(derived.options)
-            renewed |= {
-                f.name: f for f in engineer.make([Idea(recipe, tuple(renewed[f.name] for f in derived.inputs))])
-            }
+            idea = Idea(recipe, tuple(renewed[f.name] for f in derived.inputs))
+            renewed |= {f.name: f for f in (engineer.text.make(idea) if recipe.reads_text else engineer.make([idea]))}
 
     growth = len(runner.problem.scheme.training) / source.record["rows"]
     candidates = [

@@ -14,7 +14,7 @@ from tabpilot.experiment import folder as files
 from tabpilot.experiment.assemble import Verdict, build_model, judge
 from tabpilot.experiment.limits import blend_limits
 from tabpilot.experiment.outcome import holdout_table, leaderboard, outcome_findings, used_features
-from tabpilot.experiment.plan import counted_work
+from tabpilot.experiment.plan import counted_work, text_columns
 from tabpilot.experiment.study import Study
 from tabpilot.files import replacing
 from tabpilot.findings import Finding
@@ -56,7 +56,7 @@ class Run:
     def execute(self, workers: Pool, work: Callable[["Run", int, Runner], None]) -> list[Verdict]:
         """Do `work` for each target in turn. Ctrl-C ends the search and keeps the best model so far."""
         study, settings = self.study, self.study.settings
-        total = counted_work(settings, study.data.block.size)
+        total = counted_work(settings, study.data.block.size + len(study.data.block) * text_columns(study.data.parsed))
         seconds = min(settings.time_limit or math.inf, 2 + total / workers.count)
         self.record["plan"] = study.describe(seconds, workers.count)
         self.progress.begin(self.record["plan"], seconds)

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from tabpilot.builtin import builtin_registry
+from tabpilot.builtin.text import TextSettings
 from tabpilot.experiment import checks
 from tabpilot.experiment.columns import column_features, informative, with_directions
 from tabpilot.experiment.dataset import Dataset, build_dataset, find_tags, label_training
@@ -46,13 +47,9 @@ class Study:
     ) -> Self:
         """Raises for every mistake that can be known in advance. Given the same `plan`, it gives the same folds."""
         added = added or Added()
-        table, registry = tables["training"], added.register(builtin_registry(), settings)
+        table, registry = tables["training"], added.register(builtin_registry(TextSettings.of(settings)), settings)
         checks.check_columns(table, settings)
-        learners, findings = registry.choose_learners(
-            settings.models, settings.interpretability, bool(settings.monotonic)
-        )
-        transformers = registry.choose_transformers(settings.transformers, settings.interpretability)
-
+        findings: list[Finding] = []
         training = label_training(table, added.for_labelling(settings), findings)
         plan = plan or make_plan(training, settings, workers)
         if plan.rows:
@@ -71,7 +68,10 @@ class Study:
         scheme = make_scheme(data, plan, settings, findings)
         findings += [finding for target in data.targets for finding in class_findings(target, data.training)]
         findings += dependence_findings(data, features, settings)
-        findings += _text_findings(data)
+
+        text, least = any(feature.words for feature in features), settings.interpretability
+        learners, findings[:0] = registry.choose_learners(settings.models, least, bool(settings.monotonic), text)
+        transformers = registry.choose_transformers(settings.transformers, least, text)
 
         parsed = data.parsed if any(recipe.reads_table for recipe in [*learners, *transformers]) else None
         problems = [
@@ -104,13 +104,3 @@ class Study:
             f"Transformers: {', '.join(transformer.name for transformer in self.transformers) or 'none'}",
             f"Time: {limit} {max(seconds, 1):,.0f} s, on {workers} workers",
         ]
-
-
-def _text_findings(data: Dataset) -> list[Finding]:
-    return [
-        Finding(
-            "text-column", (c.name,), f"Column {c.name!r} holds free text. The built-in recipes use only its length."
-        )
-        for c in data.schema.columns
-        if c.kind == "text"
-    ]

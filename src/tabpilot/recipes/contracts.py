@@ -9,7 +9,7 @@ import math
 import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self, get_args
 
 import numpy as np
 
@@ -19,7 +19,9 @@ from tabpilot.scoring.steps import Block, Step
 from tabpilot.splits.scheme import InnerFolds
 from tabpilot.tasks.base import Task
 
-FeatureKind = Literal["number", "category", "date", "text", "key"]
+ReadingKind = Literal["ngrams", "vectors", "tokens", "columns"]
+FeatureKind = Literal["number", "category", "date", "text", "key", ReadingKind]
+_READINGS = get_args(ReadingKind)
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,8 @@ class Feature(Stored):
 
     A category holds codes, commonest first, and a date holds days since 1970. A key only feeds other transformers.
     `direction` is 1 or -1 if the prediction may only rise or fall with it. `levels` names the first few codes.
+    A text has a `language`, and so many `words` and `characters` on average. A reading is no float32 column: it has an
+    array for each row, and only a recipe that `reads_text` is given one.
     """
 
     name: str
@@ -39,6 +43,13 @@ class Feature(Stored):
     blanks: bool = False
     origin: float = 0.0
     levels: tuple[str, ...] = field(default=(), repr=False, compare=False)
+    language: str = ""
+    words: float = 0.0
+    characters: float = 0.0
+
+    @property
+    def is_reading(self) -> bool:
+        return self.kind in _READINGS
 
     def spell(self, value: float) -> str:
         """A value as the user would write it."""
@@ -81,6 +92,11 @@ class Rows:
 class Recipe:
     name: ClassVar[str]
     reads_table: ClassVar[bool] = False
+    reads_text: ClassVar[bool] = False
+    """Whether it takes part only where there is text, which it gets as the readings that it `needs`."""
+    module: ClassVar[str | None] = None
+    extra: ClassVar[str | None] = None
+    """The install that brings `module`."""
     interpretability: ClassVar[int] = 6
     """The highest `interpretability` setting at which it takes part."""
     added: ClassVar[bool] = False
@@ -97,11 +113,15 @@ class Recipe:
 
 @dataclass(frozen=True)
 class Idea:
-    """A transformer and what it would read. A `sure` idea is used unscreened; the rest must show evidence."""
+    """A transformer and what it would read. A `sure` idea is used unscreened; the rest must show evidence.
+
+    If it `needs` readings, those are made first and become its inputs.
+    """
 
     recipe: "Transformer"
     inputs: tuple[Feature, ...]
     sure: bool = False
+    needs: tuple["Idea", ...] = ()
 
     @property
     def key(self) -> tuple[str, str, frozenset[str]]:
@@ -118,6 +138,16 @@ class Transformer(Recipe):
     gives: ClassVar[FeatureKind] = "number"
     share: ClassVar[float] = 0.05
     """The part of a round of screening that its ideas may take."""
+    fetches: ClassVar[bool] = False
+    """Whether fitting it may download something."""
+
+    @property
+    def gives_reading(self) -> bool:
+        return self.gives in _READINGS
+
+    def seconds(self, inputs: Sequence[Feature], task: Task, rows: int) -> float:
+        """What one that `reads_text` takes for these columns on a reference core: in all, or for each split."""
+        return 0.05
 
     def propose(self, features: Sequence[Feature], task: Task, rows: int) -> Iterable[Idea]:
         """Ideas in order of promise, the sure ones first. `features` come most important first, once that is known."""
@@ -175,7 +205,8 @@ class Brief:
 class Proposal:
     """A variant worth trying, with the `seconds` that one fit should take, on at most `rows` rows.
 
-    Proposals run in order of `promise`, from 1 (certain to help) down to 0.
+    Proposals run in order of `promise`, from 1 (certain to help) down to 0. If it `needs` readings, those are its
+    only features.
     """
 
     label: str
@@ -183,6 +214,7 @@ class Proposal:
     seconds: float
     promise: float = 0.5
     rows: int | None = None
+    needs: tuple[Idea, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -222,12 +254,10 @@ class Fitted:
 
 @dataclass(frozen=True)
 class Learner(Recipe):
-    """Makes a model. A `monotonic` one obeys each feature's direction. `extra` is the install that brings `module`."""
+    """Makes a model. A `monotonic` one obeys each feature's direction."""
 
     stops_early: ClassVar[bool] = False
     monotonic: ClassVar[bool] = False
-    module: ClassVar[str | None] = None
-    extra: ClassVar[str | None] = None
     start_up: ClassVar[float] = 0.0
     """The seconds that a worker spends on imports before its first fit."""
 

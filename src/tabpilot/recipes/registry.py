@@ -27,16 +27,21 @@ class Registry:
         elif isinstance(recipe, Learner):
             self.learners[recipe.name] = recipe
 
-    def choose_transformers(self, names: Sequence[str] | None, interpretability: int) -> list[Transformer]:
-        return _choose(self.transformers, "transformer", names, interpretability)
+    def choose_transformers(self, names: Sequence[str] | None, interpretability: int, text: bool) -> list[Transformer]:
+        """Readings are made when they are needed, and are not the user's to choose."""
+        offered = {name: recipe for name, recipe in self.transformers.items() if not recipe.gives_reading}
+        chosen = _choose(offered, "transformer", names, interpretability, text)
+        if (absent := [recipe for recipe in chosen if _is_absent(recipe)]) and names:
+            raise TabpilotError(_install_message(absent))
+        return [recipe for recipe in chosen if recipe not in absent]
 
     def choose_learners(
-        self, names: Sequence[str], interpretability: int, monotonic: bool
+        self, names: Sequence[str], interpretability: int, monotonic: bool, text: bool = False
     ) -> tuple[list[Learner], list[Finding]]:
         """Those that can take part. A learner asked for by name must be able to."""
         chosen, absent = [], []
-        for learner in _choose(self.learners, "model", names or None, interpretability):
-            if learner.module and not find_spec(learner.module):
+        for learner in _choose(self.learners, "model", names or None, interpretability, text):
+            if _is_absent(learner):
                 absent.append(learner)
             elif learner.monotonic or not monotonic:
                 chosen.append(learner)
@@ -44,25 +49,37 @@ class Registry:
                 raise TabpilotError(f"The model {learner.name!r} cannot be held monotonic. Take it out of models.")
         if not absent:
             return chosen, []
-        extras = ",".join(sorted({learner.extra or "all" for learner in absent}))
-        message = (
-            f"Not installed: {', '.join(learner.name for learner in absent)}. "
-            f"""To add, run pip install ".[{extras}]" in tabpilot's folder."""
-        )
+        message = _install_message(absent)
         if names:
             raise TabpilotError(message)
         return chosen, [Finding("missing-extra", (), message, "note")]
 
 
-def _choose(recipes: dict[str, R], what: str, names: Sequence[str] | None, interpretability: int) -> list[R]:
+def _is_absent(recipe: Recipe) -> bool:
+    return bool(recipe.module and not find_spec(recipe.module))
+
+
+def _install_message(absent: Sequence[Recipe]) -> str:
+    extras = ",".join(sorted({recipe.extra or "all" for recipe in absent}))
+    return (
+        f"Not installed: {', '.join(recipe.name for recipe in absent)}. "
+        f"""To add, run pip install ".[{extras}]" in tabpilot's folder."""
+    )
+
+
+def _choose(recipes: dict[str, R], what: str, names: Sequence[str] | None, least: int, text: bool) -> list[R]:
     if names is None:
-        return [recipe for recipe in recipes.values() if recipe.interpretability >= interpretability]
+        return [r for r in recipes.values() if r.interpretability >= least and (text or not r.reads_text)]
     known = {alias: name for name, recipe in recipes.items() for alias in getattr(recipe, "aliases", ())}
     known |= {name: name for name in recipes}
     chosen = set()
     for name in names:
         if (found := match(name, known)) is None:
             raise unknown(what, name, recipes)
+        if recipes[found].reads_text and not text:
+            raise TabpilotError(
+                f"The {what} {found!r} reads text, and no column holds any. To have one read as text, set column_kinds."
+            )
         chosen.add(found)
     return [recipe for name, recipe in recipes.items() if name in chosen]
 

@@ -12,6 +12,7 @@ from tabpilot.analysis.evaluate import evaluate
 from tabpilot.analysis.evaluation import Evaluation, evaluate_together
 from tabpilot.analysis.importance import column_importance
 from tabpilot.analysis.predictors import head_rows
+from tabpilot.analysis.scored import Scored
 from tabpilot.errors import TabpilotError
 from tabpilot.experiment.dataset import Dataset
 from tabpilot.experiment.folder import write_record
@@ -19,6 +20,7 @@ from tabpilot.experiment.results import Experiment
 from tabpilot.experiment.study import Study
 from tabpilot.findings import Finding
 from tabpilot.report.pages import write_page
+from tabpilot.report.text import text_sections
 from tabpilot.scoring.model import MODEL_FILE, Model
 from tabpilot.scoring.sketches import Sketches, some_rows
 
@@ -48,7 +50,8 @@ def finish_experiment(
     record["model_bytes"] = (experiment.folder / MODEL_FILE).stat().st_size
     write_record(experiment.folder, record)
 
-    audit = _audit(model, study, audited, importance["column"].head(_SLICED_COLUMNS).to_list())
+    scored = _scored(model, study, audited)
+    audit = _audit(study, scored, importance["column"].head(_SLICED_COLUMNS).to_list())
     write_page(
         experiment.report,
         "experiment.html",
@@ -59,6 +62,7 @@ def finish_experiment(
         places=data.positions[study.scheme.audit],
         tested=tested and _light(tested),
         importance=importance,
+        texts=text_sections(model, study, scored),
         columns=_columns(model, data),
     )
 
@@ -75,18 +79,22 @@ def _test(model: Model, data: Dataset, test: pl.DataFrame) -> tuple[Evaluation |
     return tested, [replace(finding, message=f"Test table: {finding.message}") for finding in findings]
 
 
-def _audit(model: Model, study: Study, audited: list[np.ndarray], sliced: list[str]) -> Evaluation:
+def _scored(model: Model, study: Study, audited: list[np.ndarray]) -> list[Scored]:
     data, rows, clock = study.data, study.scheme.audit, study.settings.time_column
     shared = {
         "w": data.weight[rows],
         "groups": None if study.scheme.groups is None else study.scheme.groups[rows],
         "times": data.parsed[clock][rows] if clock and clock in data.parsed else None,
     }
-    scored = [
+    return [
         replace(head_rows(model, head, target.y[rows], p), guess=head.guess, **shared)
         for head, target, p in zip(model.heads, data.targets, audited, strict=True)
     ]
-    return evaluate_together(", ".join(study.settings.target), scored, data.parsed[sliced][rows] if sliced else None)
+
+
+def _audit(study: Study, scored: list[Scored], sliced: list[str]) -> Evaluation:
+    inputs = study.data.parsed[sliced][study.scheme.audit] if sliced else None
+    return evaluate_together(", ".join(study.settings.target), scored, inputs)
 
 
 def _light(evaluation: Evaluation) -> Evaluation:

@@ -106,11 +106,16 @@ class Graph(Stored):
                 part = block[start : start + CHUNK]
                 values = np.empty((len(names) + 1, len(part)), np.float32)
                 values[: len(inputs)], values[-1] = part.T, np.nan
+                table: Any = parsed if parsed is None or len(parsed) == len(part) else parsed.slice(start, len(part))
                 for node, reads, first in program:
                     x: Any = values[reads].T
-                    if parsed is not None and node.step.reads_table:
-                        x = as_table(node.inputs, x, parsed.slice(start, len(part)))
-                    values[first : first + len(node.outputs)] = node.step.apply(x).T
+                    if table is not None and node.step.reads_table:
+                        x = as_table(node.inputs, x, table)
+                    result: Any = node.step.apply(x)
+                    if node.step.gives_reading:
+                        table = table.hstack([result.alias(node.outputs[0])])
+                    else:
+                        values[first : first + len(node.outputs)] = result.T
                 out[:, start : start + CHUNK] = values[results]
             return out.T
 

@@ -46,7 +46,7 @@ class Cluster(Pool):
     def share(self, value: object, path: Path) -> Shared:
         """The scheduler keeps the file, and gives it once to each worker, those that join later included."""
         shared = Shared.write(value, path)
-        self._install(_File(self._name, path.name, path.read_bytes()), f"{self._name}-table")
+        self._install(_File(self._name, path.name, path.read_bytes()), f"{self._name}-{path.name}")
         return replace(shared, path=self.their_path(path))
 
     def their_path(self, path: Path) -> Path:

@@ -8,9 +8,10 @@ from typing import Any
 
 from tabpilot.findings import Finding
 from tabpilot.recipes.contracts import Feature, Idea, Transformer
-from tabpilot.search.problem import Derived, ancestry, derive
+from tabpilot.search.problem import derive
 from tabpilot.search.runner import Runner
 from tabpilot.search.screening import Residuals, select, weigh
+from tabpilot.search.text import TextEngineer
 from tabpilot.search.trials import Trial
 from tabpilot.search.workers import OUT_OF_TIME, CallFailed
 
@@ -20,7 +21,8 @@ _IDEA_SECONDS, _ROW_SECONDS = 2e-4, 4e-8
 class Engineer:
     def __init__(self, runner: Runner, transformers: Sequence[Transformer], findings: list[Finding]) -> None:
         self.runner, self.problem, self.journal = runner, runner.problem, runner.journal
-        self.transformers, self.findings = list(transformers), findings
+        self.transformers, self.findings = [recipe for recipe in transformers if not recipe.reads_text], findings
+        self.text = TextEngineer(runner, [recipe for recipe in transformers if recipe.reads_text], findings)
 
     def add_sure(self, features: Sequence[Feature], keys: bool = False) -> list[Feature]:
         """`features` and those that are made from them as a matter of course: either `keys`, or all the rest."""
@@ -44,7 +46,9 @@ class Engineer:
         residuals = Residuals.of(self.problem, model.output, max(30_000, int(seconds / 300 / _ROW_SECONDS)))
         each = _IDEA_SECONDS + len(residuals.rows) * _ROW_SECONDS
         affordable = int(min(max(seconds / each, 60), 2_000))
-        used = {self._idea(self.journal.makers[f.name]).key for f in features if f.name in self.journal.makers}
+        used = {
+            self.problem.idea_of(self.journal.makers[f.name]).key for f in features if f.name in self.journal.makers
+        }
 
         calls = []
         for recipe in self.transformers:
@@ -58,20 +62,20 @@ class Engineer:
         if not passed:
             return []
         inputs, extensions = self._inputs(ranked), affordable // (2 * most)
-        makers = ancestry(self.journal.makers, inputs)
+        makers = self.runner.makers(inputs)
         call = self.runner.call(select, makers, passed, residuals, inputs, bar, most, extensions, seconds=seconds)
         return self.make([idea for idea in self._result(call, passed) or [] if idea.key not in used])
 
     def make(self, ideas: Sequence[Idea]) -> list[Feature]:
         """Fit ideas, reusing any that the journal has: those that ignore the target serve every target."""
         known = {
-            self._idea(derived).key: derived
+            self.problem.idea_of(derived).key: derived
             for derived in self.journal.derived
             if derived.target in (None, self.problem.task.target)
         }
         seconds = 10 * len(self.problem.y) * _ROW_SECONDS
         calls = [
-            (idea, self.runner.call(derive, ancestry(self.journal.makers, idea.inputs), idea, seconds=seconds))
+            (idea, self.runner.call(derive, self.runner.makers(idea.inputs), idea, seconds=seconds))
             for idea in ideas
             if idea.key not in known
         ]
@@ -86,17 +90,14 @@ class Engineer:
         return [
             f
             for f in features
-            if not f.direction and not (f.name in makers and self._idea(makers[f.name]).recipe.cross_fitted)
+            if not f.direction and not (f.name in makers and self.problem.idea_of(makers[f.name]).recipe.cross_fitted)
         ]
 
     def _ideas(self, recipe: Transformer, features: Sequence[Feature]) -> Iterable[Idea]:
         return recipe.propose(self._inputs(features), self.problem.task, len(self.problem.scheme.training))
 
-    def _idea(self, derived: Derived) -> Idea:
-        return Idea(self.problem.registry.transformers[derived.recipe].with_options(derived.options), derived.inputs)
-
     def _call(self, function: Any, ideas: Sequence[Idea], residuals: Residuals, seconds: float) -> Future:
-        makers = ancestry(self.journal.makers, [feature for idea in ideas for feature in idea.inputs])
+        makers = self.runner.makers([feature for idea in ideas for feature in idea.inputs])
         return self.runner.call(function, makers, ideas, residuals, seconds=seconds)
 
     def _result(self, call: Future, ideas: Sequence[Idea]) -> Any:

@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from tabpilot.archive import read_archive, write_archive
 from tabpilot.recipes.contracts import Feature
@@ -21,6 +22,8 @@ class Journal:
         self.trials = [read_archive(path, Trial) for path in sorted(folder.glob("trials/[0-9]*.trial"))]
         self.derived = [read_archive(path, Derived, trust) for path in sorted(folder.glob("features/[0-9]*.features"))]
         self.makers = {feature.name: derived for derived in self.derived for feature in derived.outputs}
+        self.readings: dict[str, Any] = {}
+        """The workers' stand-in for each reading that has been computed. These last only as long as the run."""
 
     def add_trial(self, trial: Trial, step: Step | None) -> None:
         if step is not None:

@@ -23,7 +23,7 @@ from tabpilot.tasks.base import Task
 class Derived(Stored):
     """A transformer's features, with the step fitted on all training rows: the one that ships.
 
-    `target` is set if the transformer read it.
+    `target` is set if the transformer read it, and `row_seconds` if it is slow enough to count.
     """
 
     recipe: str
@@ -32,14 +32,15 @@ class Derived(Stored):
     outputs: tuple[Feature, ...]
     step: Step
     target: str | None = None
+    row_seconds: float = 0.0
 
     @property
     def node(self) -> Node:
         return Node(self.step, tuple(f.name for f in self.inputs), tuple(f.name for f in self.outputs))
 
 
-Makers = Mapping[str, Derived]
-"""What makes each derived feature, by the feature's name."""
+Makers = Mapping[str, Any]
+"""The `Derived` that makes each derived feature, by the feature's name. For a reading, a worker gets its values."""
 
 
 def ancestry(makers: Makers, features: Iterable[Feature]) -> dict[str, Derived]:
@@ -76,8 +77,9 @@ class Problem:
     cache: BlockCache = field(default_factory=BlockCache)
 
     def for_workers(self, folder: Path) -> "Problem":
-        """A large table's derived features go to files in `folder`, and so take no memory."""
-        return replace(self, cache=BlockCache(folder if len(self.y) > 30_000 else None))
+        """A large table's derived features go to files in `folder`, and so take no memory. So do slow ones."""
+        shared = len(self.y) > 30_000 or any(feature.kind == "text" for feature in self.features)
+        return replace(self, cache=BlockCache(folder if shared else None))
 
     @cached_property
     def learnable(self) -> np.ndarray:
@@ -107,21 +109,30 @@ class Problem:
         """These features of these rows. A cross-fitted feature needs the (repeat, index) of a `split`."""
         x = np.empty((len(rows), len(features)), np.float32, order="F")
         for column, feature in zip(x.T, features, strict=True):
-            self._column(feature, makers, split).take(rows, out=column, mode="clip")
-        given = as_table([f.name for f in features], x, self.parsed[rows]) if table else x
+            if not feature.is_reading:
+                self._column(feature, makers, split).take(rows, out=column, mode="clip")
+        given = as_table([f.name for f in features], x, self._table(features, makers)[rows]) if table else x
         y = self.learnable[rows] if target else np.empty(0)
         return Rows(given, y, self.fit_weight[rows], tuple(features), self.task)
 
     def idea_rows(self, idea: Idea, makers: Makers, rows: np.ndarray) -> Rows:
         return self.rows(idea.inputs, makers, rows, target=idea.recipe.reads_target, table=idea.recipe.reads_table)
 
+    def idea_of(self, derived: Derived) -> Idea:
+        return Idea(self.registry.transformers[derived.recipe].with_options(derived.options), derived.inputs)
+
+    def _table(self, features: Sequence[Feature], makers: Makers) -> Any:
+        import polars as pl
+
+        return self.parsed.hstack([pl.Series(f.name, makers[f.name]) for f in features if f.is_reading])
+
     def _column(self, feature: Feature, makers: Makers, split: tuple[int, int] | None) -> np.ndarray:
         if feature.name in self._slots:
             return self.block[:, self._slots[feature.name]]
         derived = makers[feature.name]
-        recipe = self.registry.transformers[derived.recipe].with_options(derived.options)
-        key = (derived.outputs[0].name, split if recipe.cross_fitted else None)
-        block = self.cache.get(key, lambda: self._compute(Idea(recipe, derived.inputs), derived, makers, key[1]))
+        idea = self.idea_of(derived)
+        key = (derived.outputs[0].name, split if idea.recipe.cross_fitted else None)
+        block = self.cache.get(key, lambda: self._compute(idea, derived, makers, key[1]))
         return block[:, [output.name for output in derived.outputs].index(feature.name)]
 
     def _compute(self, idea: Idea, derived: Derived, makers: Makers, split: tuple[int, int] | None) -> Block:

@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from tabpilot.metrics.catalogue import Metric
+from tabpilot.recipes.contracts import Feature
 from tabpilot.recipes.scorers import on_rows
 from tabpilot.scoring.steps import Step
 from tabpilot.search.budget import Budget
@@ -47,6 +48,11 @@ class Runner:
     def left(self, recipe: str | None = None) -> float:
         return self.budget.left(sum(sum(fits[1:]) + sum(fits[:1]) / 2 for fits in self._owed.values()), recipe)
 
+    def makers(self, features: Iterable[Feature]) -> Makers:
+        """What a worker needs to compute these features."""
+        needed = ancestry(self.journal.makers, features)
+        return {name: self.journal.readings.get(name, derived) for name, derived in needed.items()}
+
     def call(self, function: Callable, *args: Any, seconds: float) -> Future:
         """Run `function(problem, *args)` on a worker. A call that takes far longer than `seconds` has hung."""
         timeout = self._timeout(seconds)
@@ -63,7 +69,7 @@ class Runner:
                     number, fits = self.started, self.fits(candidate.recipe)
                     self.budget.spend(candidate.seconds * fits)
                     self._owed[number] = [candidate.seconds * self.budget.slowness(candidate.recipe)] * fits
-                    makers = ancestry(self.journal.makers, candidate.features)
+                    makers = self.makers(candidate.features)
                     running.append(threads.submit(self._attempt, candidate, makers, number))
                 if not running:
                     return

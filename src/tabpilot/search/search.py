@@ -48,11 +48,14 @@ class Search:
 
     def run(self, columns: Sequence[Feature]) -> None:
         # Any trial after the probes has the settled features. A run that was stopped sooner settles them again.
-        if settled := [trial for trial in self.trials[1:] if not trial.candidate.probing]:
-            self.features = list(settled[-1].candidate.features)
+        candidates = [trial.candidate for trial in self.trials[1:]]
+        if settled := [c for c in candidates if not (c.probing or any(f.is_reading for f in c.features))]:
+            self.features = self.engineer.text.restore(settled[-1].features)
             self.pace = next((trial.pace for trial in reversed(self.trials) if trial.candidate.probing), None)
-        elif first := self._first_model(columns):
-            self._evolve(first)
+        else:
+            first = self._first_model(columns)
+            if first := self._read_text() or first:
+                self._evolve(first)
         if self.features:
             total = self.runner.left()
             self._run(self._portfolio(min(total, 14 + 0.25 * total)))
@@ -76,10 +79,20 @@ class Search:
             first = self._probe()
         return first
 
+    def _read_text(self) -> Trial | None:
+        """The models of text that are all but sure to help, and then a quick model with features from the text."""
+        for proposal in self._proposals(self._brief(0.35 * self.runner.left())):
+            if proposal.needs and proposal.promise >= 0.9 and proposal.label not in self._done():
+                self._run(self._affordable([proposal]))
+        if not (new := self.engineer.text.features(self.features)):
+            return None
+        self.features, self._probes = [*self.features, *new], []
+        return self._probe()
+
     def _probe(self) -> Trial | None:
         """Fit the most promising learner quickly. Every probe has the same options, so that probes compare features."""
         if not self._probes and self.features:
-            self._probes = self._proposals(self._brief(self._probe_seconds))[:3]
+            self._probes = [p for p in self._proposals(self._brief(self._probe_seconds)) if not p.needs][:3]
         for proposal in self._probes:
             (trial,) = self.runner.run(
                 [replace(self._candidate(proposal), label=f"{proposal.label}, quick", probing=True)]
@@ -130,10 +143,11 @@ class Search:
 
     def _portfolio(self, seconds: float) -> Iterator[Candidate]:
         """Unlike models, in order of promise."""
-        done = {
-            trial.candidate.label for trial in self.runner.journal.trials if trial.target == self.problem.task.target
-        }
+        done = self._done()
         return self._affordable(p for p in self._proposals(self._brief(seconds)) if p.label not in done)
+
+    def _done(self) -> set[str]:
+        return {t.candidate.label for t in self.runner.journal.trials if t.target == self.problem.task.target}
 
     def _encores(self, seconds: float) -> Iterator[Candidate]:
         """The members of the blend again, where more effort is to be had. Time is shared out by weight."""
@@ -190,16 +204,23 @@ class Search:
             name, candidate = proposal.recipe.name, self._candidate(proposal)
             untried = name not in self._tried
             cost = candidate.seconds * self.runner.fits(name) + 4 * untried * proposal.recipe.start_up
+            # A reading that runs out of time leaves nothing, so it must fit with room to spare.
+            cost += 1.5 * self.engineer.text.seconds(proposal.needs)
             # The less a proposal promises, the smaller the part of what is left that it may take.
             allowed = self.runner.left(name) * min(1.1, 3 * proposal.promise**2)
             # A learner that the user singled out gets one trial, whatever it costs.
             owed = untried and (proposal.recipe.added or self.settings.models or self.settings.interpretability >= 7)
-            if owed or cost <= allowed:
+            # So does the first model of text, without which there might be none.
+            owed = owed or (untried and proposal.needs and proposal.promise == 1)
+            if (owed or cost <= allowed) and (readings := self.engineer.text.read(proposal.needs)) is not None:
                 self._tried.add(name)
-                yield candidate
+                yield replace(candidate, features=readings or candidate.features)
 
     def _proposals(self, brief: Brief) -> list[Proposal]:
-        return sorted((p for learner in self.learners for p in learner.propose(brief)), key=lambda p: -p.promise)
+        proposals = [p for learner in self.learners for p in learner.propose(brief)]
+        if all(feature.kind == "text" for feature in self.features) and any(p.needs for p in proposals):
+            proposals = [p for p in proposals if p.recipe.reads_table]  # The others would see only lengths.
+        return sorted(proposals, key=lambda p: -p.promise)
 
     def _brief(self, seconds: float) -> Brief:
         rows = max(len(split.train) for split in self.problem.scheme.repeats[0])

@@ -12,7 +12,7 @@ import numpy as np
 
 from tabpilot.archive import Stored, array_bytes
 from tabpilot.recipes.contracts import Control, Feature, Fitted, Rows
-from tabpilot.scoring.steps import Block, Chain, Distances, Forest, Mean, Step
+from tabpilot.scoring.steps import Block, Chain, Distances, Forest, Mean, Step, TextLinear
 from tabpilot.search.problem import Makers, Problem
 from tabpilot.splits.folds import sample_rows
 from tabpilot.splits.scheme import Split
@@ -198,6 +198,8 @@ def _cost(step: Step) -> float:
     if isinstance(step, Chain):
         return sum(map(_cost, step.steps))
     megabytes = array_bytes(step) / 1e6
+    if isinstance(step, TextLinear):  # A row reads few of its weights.
+        return 2 * megabytes
     if isinstance(step, Distances):
         return 0.003 * len(step.centres) + 2 * megabytes
     return (1.3 if isinstance(step, Forest) else 7) * megabytes + 2 * megabytes

@@ -22,10 +22,14 @@ from tabpilot.errors import TabpilotError
 
 @dataclass(frozen=True)
 class Shared:
-    """A pickle in a file, with its arrays laid out apart so that every worker maps the same pages."""
+    """A pickle in a file, with its arrays laid out apart so that every worker maps the same pages.
+
+    A worker holds on to the latest one that is to be `kept`, with whatever that has cached.
+    """
 
     path: Path
     spans: tuple[tuple[int, int], ...]
+    kept: bool = True
 
     @classmethod
     def write(cls, value: object, path: Path) -> Self:
@@ -39,10 +43,14 @@ class Shared:
         return cls(path, tuple(spans))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _open_shared, (self.path, self.spans)
+        return _open_kept if self.kept else _open_shared, (self.path, self.spans)
 
 
 @lru_cache(maxsize=1)
+def _open_kept(path: Path, spans: tuple[tuple[int, int], ...]) -> Any:
+    return _open_shared(path, spans)
+
+
 def _open_shared(path: Path, spans: tuple[tuple[int, int], ...]) -> Any:
     with path.open("rb") as file:
         pages = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY))

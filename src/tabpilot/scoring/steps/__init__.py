@@ -7,6 +7,7 @@ from tabpilot.scoring.steps.dense import Basis, Curves, Distances, Network
 from tabpilot.scoring.steps.forest import Forest
 from tabpilot.scoring.steps.formulas import Arithmetic, Bins, Calendar, RowSummary
 from tabpilot.scoring.steps.lookup import Lookup, LookupTable
+from tabpilot.scoring.steps.text import TextLinear
 
 __all__ = [
     "Arithmetic",
@@ -27,4 +28,5 @@ __all__ = [
     "RowSummary",
     "Select",
     "Step",
+    "TextLinear",
 ]

@@ -22,6 +22,8 @@ class Step(Stored):
 
     reads_table: ClassVar[bool] = False
     """Whether `apply` takes a polars table of the parsed columns, in place of a block."""
+    gives_reading: ClassVar[bool] = False
+    """Whether `apply` gives one column for that table, in place of a block."""
 
     def apply(self, x: Any) -> Block:
         raise NotImplementedError
