@@ -29,7 +29,10 @@ def _as_direction(value: Any) -> Any:
 Names = Annotated[tuple[str, ...], BeforeValidator(_as_names)]
 Several = Annotated[tuple[Any, ...], BeforeValidator(_as_several)]
 Kind = Annotated[Literal["number", "category", "date", "text", "identifier"], BeforeValidator(_lower)]
-TaskName = Annotated[Literal["binary", "multiclass", "regression", "multilabel"], BeforeValidator(_lower)]
+TaskName = Annotated[
+    Literal["binary", "multiclass", "regression", "multilabel", "forecast", "clustering", "anomaly"],
+    BeforeValidator(_lower),
+]
 Direction = Annotated[Literal[1, -1], BeforeValidator(_as_direction)]
 Costs = dict[Literal["false_positive", "false_negative"], Annotated[float, Field(gt=0)]]
 
@@ -74,9 +77,15 @@ class Settings(BaseModel):
     group_column: str | None = _setting(None, "Rows that share a value here stay on one side of every split.")
     fold_column: str | None = _setting(None, "Your own folds: each value of this column is one.")
     time_column: str | None = _setting(None, "Validate on later rows only, in the order of this column.")
+    gap: int = _setting(0, "With time_column: the periods between what is known and what is predicted.", ge=0)
+    horizon: int | None = _setting(None, "With time_column: forecast this many periods ahead.", ge=1)
+    series_columns: Names = _setting((), "The columns that tell a forecast's series apart. By default there is one.")
+    known_columns: Names = _setting((), "Columns whose future values will be given to a forecast.")
+    non_negative: bool | None = _setting(None, "Whether a forecast stops at zero. By default counts and amounts do.")
 
     drop_columns: Names = _setting((), "Columns to leave out.")
     keep_columns: Names = _setting((), "Columns to use even if they look like identifiers or leaks.")
+    protected_columns: Names = _setting((), "Columns to keep out of the model, and to report on for fairness.")
     column_kinds: dict[str, Kind] = _setting({}, "Kinds by column: number, category, date, text or identifier.")
 
     positive_class: Any = _setting(None, "By default 1, True or 'yes' where there is one, otherwise the rarer class.")
@@ -86,6 +95,7 @@ class Settings(BaseModel):
     costs: Costs | None = _setting(None, "What a false_positive and a false_negative cost. Sets the threshold.")
     coverage: float = _setting(0.9, "The share of values that a regression's intervals should hold.", gt=0, lt=1)
     monotonic: dict[str, Direction] = _setting({}, "By column: 1 if the prediction may only rise with it, -1 if fall.")
+    n_clusters: int | None = _setting(None, "For clustering: how many. By default chosen by silhouette.", ge=2, le=100)
 
     recipes: Several = _setting((), "Custom recipes to add: files, folders, classes or objects.", exclude=True)
     models: Names = _setting((), "Search only these models.")
@@ -121,20 +131,44 @@ class Settings(BaseModel):
         ]:
             if getattr(self, one) is not None and getattr(self, other) is not None:
                 raise ValueError(f"{one} cannot be combined with {other}. Give one of them.")
-        if not self.target:
-            raise ValueError("Name the column to predict with the target setting.")
+        if not (self.target or self.unsupervised):
+            raise ValueError(
+                "Name the column to predict with the target setting, or set task to clustering or anomaly."
+            )
+        if self.n_clusters and self.task != "clustering":
+            raise ValueError("The setting n_clusters applies only when task is clustering.")
         roles = [*self.target, *filter(None, [self.weight_column, self.fold_column])]
         twice = {name for name in roles if roles.count(name) > 1}
         twice |= {*self.target} & {self.group_column or "", self.time_column or "", *self.drop_columns}
         twice |= {*self.drop_columns} & {*self.keep_columns, *self.monotonic}
+        twice |= {*self.protected_columns} & {*self.target, *self.keep_columns, *self.monotonic, self.time_column or ""}
         if twice:
             raise ValueError(f"The settings give {listed(sorted(twice))} two roles that conflict. Keep one.")
         return self
 
+    @model_validator(mode="after")
+    def _check_forecast(self) -> Self:
+        if (self.horizon or self.gap) and not self.time_column:
+            raise ValueError(f"{'horizon' if self.horizon else 'gap'} counts periods, so it needs time_column.")
+        if self.horizon and self.task not in (None, "regression", "forecast"):
+            raise ValueError(f"horizon forecasts numbers, so it cannot be combined with the task {self.task}.")
+        wanted = self.task == "forecast" or self.series_columns or self.known_columns or self.non_negative is not None
+        if wanted and not self.horizon:
+            raise ValueError("A forecast needs horizon, the number of periods ahead, and time_column.")
+        roles = [*self.target, self.time_column, *self.series_columns, *self.known_columns, *{*self.drop_columns}]
+        if self.horizon and (twice := {name for name in roles if name and roles.count(name) > 1}):
+            raise ValueError(f"The settings give {listed(sorted(twice))} two roles that conflict. Keep one.")
+        return self
+
+    @property
+    def unsupervised(self) -> bool:
+        return self.task in ("clustering", "anomaly")
+
     @property
     def role_columns(self) -> list[str]:
         """The columns that steer training and so are not inputs of the model."""
-        return [*self.target, *filter(None, [self.weight_column, self.group_column, self.fold_column])]
+        roles = filter(None, [self.weight_column, self.group_column, self.fold_column])
+        return [*self.target, *roles, *self.protected_columns]
 
 
 def make_settings(config: str | Path | None = None, **given: Any) -> Settings:

@@ -27,10 +27,13 @@ class Registry:
         elif isinstance(recipe, Learner):
             self.learners[recipe.name] = recipe
 
-    def choose_transformers(self, names: Sequence[str] | None, interpretability: int, text: bool) -> list[Transformer]:
+    @property
+    def offered_transformers(self) -> dict[str, Transformer]:
         """Readings are made when they are needed, and are not the user's to choose."""
-        offered = {name: recipe for name, recipe in self.transformers.items() if not recipe.gives_reading}
-        chosen = _choose(offered, "transformer", names, interpretability, text)
+        return {name: recipe for name, recipe in self.transformers.items() if not recipe.gives_reading}
+
+    def choose_transformers(self, names: Sequence[str] | None, interpretability: int, text: bool) -> list[Transformer]:
+        chosen = _choose(self.offered_transformers, "transformer", names, interpretability, text)
         if (absent := [recipe for recipe in chosen if _is_absent(recipe)]) and names:
             raise TabpilotError(_install_message(absent))
         return [recipe for recipe in chosen if recipe not in absent]

@@ -20,17 +20,16 @@ from tabpilot.builtin.text.readers import (
     TokenReader,
 )
 from tabpilot.builtin.text.word_vectors import WordVectorReader
-from tabpilot.recipes.contracts import Recipe
+from tabpilot.recipes.registry import Registry
 
 _READERS = (NGramReader, ColumnReader, TokenReader, SubwordReader, EncoderReader, WordVectorReader)
 _FEATURES = (TextCounts, TextTfIdf, TextSVD, TextPCA, WordVectorFeatures, EncoderFeatures)
 _LEARNERS = (NGramLinear, EncoderLinear, WordVectorLinear, WordCNN, BiGRU, CharacterCNN, FineTuned)
 
 
-def text_recipes(settings: TextSettings) -> list[Recipe]:
+def with_text_recipes(registry: Registry, settings: TextSettings = TextSettings()) -> Registry:  # noqa: B008
     learners = [learner(settings) for learner in _LEARNERS]
-    return [
-        *(recipe(settings) for recipe in (*_READERS, *_FEATURES)),
-        *(Predictions(settings, learner) for learner in learners),
-        *learners,
-    ]
+    transformers = [recipe(settings) for recipe in (*_READERS, *_FEATURES)]
+    for recipe in [*transformers, *(Predictions(settings, learner) for learner in learners), *learners]:
+        registry.add(recipe)
+    return registry

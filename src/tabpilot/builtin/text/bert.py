@@ -50,8 +50,8 @@ def write_encoder(writer: GraphWriter, config: dict[str, Any], weights: Weights,
 
     def add_and_norm(x: str, update: str, name: str) -> str:
         (product,) = writer.int8_products(update, w[f"{name}.weight"])
-        norm = _pair(w, f"{name}_norm")
-        return writer.fused("SkipLayerNormalization", product, x, *norm, w[f"{name}.bias"], epsilon=epsilon)
+        total = writer.op("Add", writer.op("Add", product, w[f"{name}.bias"]), x)
+        return writer.op("LayerNormalization", total, *_pair(w, f"{name}_norm"), epsilon=epsilon)
 
     for layer in range(config.get("num_hidden_layers") or config["n_layers"]):
         matrices, biases = zip(*(_pair(w, f"{layer}.{part}") for part in ("query", "key", "value")), strict=True)

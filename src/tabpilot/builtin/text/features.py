@@ -60,7 +60,10 @@ class Predictions(Transformer):
 
 @dataclass(frozen=True)
 class TextSVD(Transformer):
-    """The leading singular vectors of the TF-IDF of words. Like those below, it takes part only when named."""
+    """The leading singular vectors of the TF-IDF of words.
+
+    Like its subclasses, it takes part only when named.
+    """
 
     settings: TextSettings = field(default=TextSettings(), repr=False)
     components: int = 48
@@ -108,6 +111,8 @@ def _sparse_matrix(column: Any) -> Any:
 
 @dataclass(frozen=True)
 class TextPCA(TextSVD):
+    """The principal components of the TF-IDF of words."""
+
     name, label, centred = "text_pca", "principal component", True
 
 
@@ -127,6 +132,8 @@ class TextTfIdf(TextSVD):
 
 @dataclass(frozen=True)
 class TextCounts(TextTfIdf):
+    """Counts of the commonest words and pairs of words."""
+
     name, label = "text_counts", "count of n-gram"
 
     def readings(self, texts: Texts) -> tuple[Idea, ...]:
@@ -135,6 +142,8 @@ class TextCounts(TextTfIdf):
 
 @dataclass(frozen=True)
 class WordVectorFeatures(TextPCA):
+    """The principal components of the mean of a text's word vectors."""
+
     name, label, module, extra = "text_word_vectors", "word vector component", "gensim", "text"
 
     def readings(self, texts: Texts) -> tuple[Idea, ...]:
@@ -143,6 +152,8 @@ class WordVectorFeatures(TextPCA):
 
 @dataclass(frozen=True)
 class EncoderFeatures(TextPCA):
+    """The principal components of a pretrained encoder's embeddings."""
+
     name, label, module, extra = "text_embeddings", "embedding component", "tokenizers", "text"
 
     def readings(self, texts: Texts) -> tuple[Idea, ...]:

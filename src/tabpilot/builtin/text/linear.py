@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tabpilot.builtin.text.base import TextLearner, Texts, characters, texts_among
+from tabpilot.builtin.text.base import TextLearner, Texts, characters
 from tabpilot.builtin.text.design import Scaling
 from tabpilot.builtin.text.dual import ABSOLUTE, LOGISTIC, SQUARED, Solver
 from tabpilot.builtin.text.readers import ColumnReader, EncoderReader, NGramReader
@@ -33,8 +33,9 @@ _PREPARATIONS: list[tuple[dict[str, Any], str]] = [
 
 @dataclass(frozen=True)
 class NGramLinear(TextLearner):
-    """An iteration is a step along a path of ever weaker penalties, so early stopping chooses the penalty.
+    """A linear model of word and character n-grams, and of the other columns.
 
+    An iteration is a step along a path of ever weaker penalties, so early stopping chooses the penalty.
     `ngrams` are options of the `NGramReader`. `contrast` and `vector_length` are the `Scaling`'s. A target of few
     values, such as a rating, is fitted through a sigmoid if `bounded`: past a point, more praise adds nothing.
     """
@@ -62,16 +63,14 @@ class NGramLinear(TextLearner):
         entries = 0 if self.ngrams is None else self._reader(texts, rows).entries(texts)
         dense = 0 if self.name == NGramLinear.name else 400 * len(texts)
         sweep = entries * (1.2e-9 * min(task.width, 8) + 1.5e-10 * task.width) + 1.5e-10 * (dense + 200) * task.width
-        return 0.02 + rows * (3e-6 + 1.5e-8 * entries + 5e-9 * dense + (_USUAL_STEPS + 2) * _SWEEPS * sweep)
+        return 0.02 + rows * (3e-6 + 1.5e-8 * entries + 5e-9 * dense + _expected_steps(task) * _SWEEPS * sweep)
 
     def fit(self, rows: Rows, control: Control) -> Fitted:
         link, loss, (low, high) = self._objective(rows, control)
         ideal, many = (rows.task.ideal(rows.y) - low) / (high - low), rows.task.width > _MANY_CLASSES
         contrast = (0.0 if many else 0.6) if self.contrast is None else self.contrast
         scaling, x = Scaling.fit(rows, ideal, contrast, self.vector_length or (2.0 if many else 0.8))
-        start = invert_link(link, (rows.mean_output[None] - low) / (high - low))[0].clip(
-            -1e6 if loss < LOGISTIC else -9
-        )
+        start = invert_link(link, (rows.mean_output[None] - low) / (high - low))[0]
         solver, rng = Solver.of(x, ideal, start, loss), np.random.default_rng(control.seed)
         stop = control.stop and scaling.design(control.stop)
         cost = (0.25 if loss == LOGISTIC else 0.04) * max(1, rows.task.width / 5)
@@ -87,7 +86,7 @@ class NGramLinear(TextLearner):
                 best, best_error, step = done, error, scaling.step(solver, link, (low, high))
             if done - best >= 2 or control.late:
                 break
-        return Fitted(step, best, effort=(done + 3) / (_USUAL_STEPS + 5))
+        return Fitted(step, best, effort=(done + 3) / (_expected_steps(rows.task) + 3))
 
     def _objective(self, rows: Rows, control: Control) -> tuple[Link, int, tuple[float, float]]:
         if rows.task.link != "identity":
@@ -104,12 +103,16 @@ class NGramLinear(TextLearner):
 
     def _drawn(self, trial: Any, brief: Brief) -> "NGramLinear":
         bounded = brief.task.link != "identity" or trial.suggest_categorical("bounded", [True, False])
-        return replace(self, contrast=trial.suggest_float("contrast", 0, 1.5), bounded=bounded)
+        return replace(self, contrast=trial.suggest_float("contrast", 0, 1.5 / brief.task.width**0.2), bounded=bounded)
 
     def _with_columns(self, label: str, brief: Brief, promise: float) -> list[Proposal]:
         plain = [f for f in brief.features if f.kind in ("number", "category") and not f.direction]
         own = tuple(sorted((f for f in plain if f.sources == (f.name,)), key=lambda f: f.name))[:_MOST_COLUMNS]
         return self.sized(label, brief, promise, [Idea(ColumnReader(self.settings), own)] if own else [])
+
+
+def _expected_steps(task: Task) -> int:
+    return 13 if task.width > _MANY_CLASSES else 8
 
 
 def _error(rows: Rows, output: np.ndarray, loss: int) -> float:
@@ -119,6 +122,8 @@ def _error(rows: Rows, output: np.ndarray, loss: int) -> float:
 
 @dataclass(frozen=True)
 class EncoderLinear(NGramLinear):
+    """A linear model of a pretrained encoder's embeddings, with n-grams or alone."""
+
     name, module, extra, interpretability = "text_encoder", "tokenizers", "text", 6
 
     def propose(self, brief: Brief) -> Iterable[Proposal]:
@@ -137,6 +142,8 @@ class EncoderLinear(NGramLinear):
 
 @dataclass(frozen=True)
 class WordVectorLinear(NGramLinear):
+    """A linear model of the mean of a text's word vectors."""
+
     ngrams: dict[str, Any] | None = None
     vector_length: float | None = 2.0
     method: Method | None = None
@@ -148,7 +155,7 @@ class WordVectorLinear(NGramLinear):
             yield from replace(self, ngrams={}, vector_length=None)._with_columns(
                 "Word vectors and n-grams", brief, 0.6
             )
-        elif texts_among(brief.features):
+        else:
             yield from self._with_columns("word2vec, skip-gram", brief, 0.22)
             yield from replace(self, method="cbow")._with_columns("word2vec, CBOW", brief, 0.18)
 

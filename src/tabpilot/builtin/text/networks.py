@@ -74,6 +74,8 @@ class WordCNN(TextLearner):
 
 @dataclass(frozen=True)
 class BiGRU(WordCNN):
+    """A GRU that reads the words in both directions."""
+
     name, label, promise, token_seconds, step_seconds = "text_bigru", "Bidirectional GRU", 0.38, 1.2e-5, 2e-3
 
     def _body(self, tokens: int) -> "Body":
@@ -84,6 +86,8 @@ class BiGRU(WordCNN):
 
 @dataclass(frozen=True)
 class CharacterCNN(WordCNN):
+    """Convolutions over embedded characters."""
+
     name, label, promise, epochs, token_seconds = "text_char_cnn", "Character CNN", 0.25, 5, 2.5e-6
 
     def readings(self, texts: Texts, rows: int) -> tuple[Idea, ...]:

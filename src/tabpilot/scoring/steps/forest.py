@@ -9,10 +9,11 @@ import numpy as np
 
 from tabpilot.archive import require, require_array, require_indices
 from tabpilot.scoring.steps.base import Block, Step, by_feature
+from tabpilot.scoring.steps.dense_kernel import LINKS, link_rows
 from tabpilot.scoring.steps.forest_kernel import BlockScorer, Walker, are_trees
-from tabpilot.tasks.base import Link, apply_link
+from tabpilot.tasks.base import Link
 
-_FEWEST_FOR_BLOCKS = 24
+_FEWEST_FOR_BLOCKS = 12
 _END_TO_END = ("sizes", "outputs", "feature", "threshold", "missing_left", "children")
 
 
@@ -54,6 +55,8 @@ class Forest(Step):
         require_indices(self.sizes, "sizes", splits + 1)
         require_indices(self.outputs, "outputs", len(self.base) - self.leaves.shape[1] + 1)
         require_indices(self.category_set, "category_set", len(self.members), least=-1)
+        marks = max(np.count_nonzero(self.category_set >= 0), len(self.members)) * (self.members.shape[1] + 1)
+        require(marks < min(2**31, 8 * self.members.size + 2**24), "the category sets are too large")
         require(not np.isnan(self.threshold).any(), "a threshold is not a number")
         require(are_trees(self.sizes, self.children), "the children do not form trees")
 
@@ -73,7 +76,7 @@ class Forest(Step):
         margin = np.empty((len(self.base), len(x)))
         margin[:] = self.base[:, None]
         (self._walker if len(x) < _FEWEST_FOR_BLOCKS else self._blocks).add_leaves(by_feature(x), margin)
-        return apply_link(self.link, margin.T).astype(np.float32)
+        return link_rows(margin, LINKS.index(self.link)).T
 
     def reads(self) -> np.ndarray:
         return np.unique(self.feature)

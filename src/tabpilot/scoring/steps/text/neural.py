@@ -1,6 +1,5 @@
 """Networks and pretrained encoders, as ONNX graphs."""
 
-import os
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -37,10 +36,14 @@ class OnnxGraph(Stored):
 
     @cached_property
     def _session(self) -> Any:
+        from tabpilot.scoring.threads import thread_count
+
         runtime = library("onnxruntime")
         options = runtime.SessionOptions()
-        options.intra_op_num_threads = int(os.environ.get("OMP_NUM_THREADS") == "1")
+        options.intra_op_num_threads = thread_count()
         options.log_severity_level = 3
+        # Higher levels fuse sums into layer norms, with a kernel that is several times slower than the two apart.
+        options.graph_optimization_level = runtime.GraphOptimizationLevel.ORT_ENABLE_BASIC
         options.add_session_config_entry("session.load_model_format", "ONNX")
         options.add_session_config_entry("session.force_spinning_stop", "1")
         providers = [name for name in runtime.get_available_providers() if name.startswith(("CUDA", "CPU"))]
