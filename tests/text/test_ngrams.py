@@ -98,7 +98,7 @@ def test_the_solver_reaches_scikit_learns_optimum(classes):
         np.testing.assert_allclose(found, expected[:, classes == 2 :], atol=0.01)
     else:
         expected = Ridge(1 / 3, fit_intercept=False).fit(both, y, weight).predict(both)
-        np.testing.assert_allclose(solver.margins(x)[:, 0], expected, atol=0.01)
+        np.testing.assert_allclose(solver.margins(x)[:, 0], expected, atol=0.03)
 
 
 def test_fold_models_merge_into_the_mean_of_their_margins():

@@ -17,7 +17,7 @@ from tabpilot.scoring.steps.text.readings import texts_of
 from tabpilot.tasks.base import Task, invert_link
 
 _SHOWN_WORDS, _TRIED_WORDS, _SHOWN_CHARACTERS = 10, 300, 300
-_MOST_TARGETS, _MOST_COLUMNS, _SAMPLE_WORDS = 12, 3, 100_000
+_MOST_TARGETS, _MOST_COLUMNS, _SAMPLE_WORDS, _OTHER_ROWS = 12, 3, 100_000, 4
 
 
 @dataclass(frozen=True)
@@ -61,20 +61,26 @@ def pushing_words(model: Model, rows: pl.DataFrame, column: str, ideals: list[np
     nominees = np.argsort(-strength, axis=0)[: np.clip(_TRIED_WORDS // centred.shape[1], 5, 2 * _SHOWN_WORDS)]
     tried = np.unique(nominees)
 
-    # Every other column is blank, so that the word is all that the model has to go on.
-    alone = (
-        rows[model.columns].clear(len(tried) + 1).with_columns(pl.Series(column, [*(common[i] for i in tried), None]))
-    )
+    margins = _margins_alone(model, rows, column, [common[i] for i in tried])
     tables, ranked = [], iter(nominees.T)
-    for head, p in zip(model.heads[: len(ideals)], model.score_table(alone)[0], strict=False):
-        margins = invert_link(head.task.link, p)
+    for head, its in zip(model.heads[: len(ideals)], margins, strict=False):
         lines = []
-        for outcome, pushes in zip(_outcomes(head.task), _both_ways(margins[:-1] - margins[-1]).T, strict=True):
+        for outcome, pushes in zip(_outcomes(head.task), _both_ways(its - np.median(its, axis=0)).T, strict=True):
             push = {common[i]: pushes[np.searchsorted(tried, i)] for i in next(ranked)}
             best = sorted((word for word in push if push[word] > 0), key=push.__getitem__, reverse=True)
             lines.append((outcome, " · ".join(best[:_SHOWN_WORDS])))
         tables.append(pl.DataFrame(lines, schema=["toward", "words"], orient="row"))
     return tables
+
+
+def _margins_alone(model: Model, rows: pl.DataFrame, column: str, words: list[str]) -> list[np.ndarray]:
+    """Each head's margins for each word as the whole text, averaged over a few rows' other columns."""
+    others = rows[model.columns][some_rows(len(rows), _OTHER_ROWS if len(model.columns) > 1 else 1)]
+    blanks = [pl.lit(None, pl.String).alias(one.name) for one in model.schema.columns if one.kind == "text"]
+    table = others[np.tile(np.arange(len(others)), len(words))].with_columns(blanks)
+    predictions = model.score_table(table.with_columns(pl.Series(column, np.repeat(words, len(others)))))[0]
+    margins = [invert_link(head.task.link, p) for head, p in zip(model.heads, predictions, strict=True)]
+    return [margin.reshape(len(words), len(others), -1).mean(axis=1) for margin in margins]
 
 
 def _both_ways(values: np.ndarray) -> np.ndarray:

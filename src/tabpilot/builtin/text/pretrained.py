@@ -145,13 +145,16 @@ def _download(name: str) -> Path:
         for file in files:
             try:
                 return {file: hub.get_hf_file_metadata(hub.hf_hub_url(name, file), timeout=_CONNECTING_SECONDS).size}
-            except hub.errors.EntryNotFoundError:
-                continue
+            except hub.errors.HfHubHTTPError as error:
+                if error.response.status_code != 404:
+                    raise
         return {}
 
     try:
         # The optional files come first, so that a download that was cut short is never taken for a whole one.
         sizes = {file: size or 0 for group in [*_OPTIONAL, *_NEEDED] for file, size in first_of(group).items()}
+        if absent := [group[0] for group in _NEEDED if sizes.keys().isdisjoint(group)]:
+            raise FileNotFoundError(f"The hub has no {absent[0]} under that name.")
         where = f"from {hub.constants.ENDPOINT} to {hub.constants.HF_HUB_CACHE}"
         print(f"Downloading the encoder {name} ({sum(sizes.values()) / 1e6:,.0f} MB) {where}.", file=sys.stderr)
         for file in sizes:
