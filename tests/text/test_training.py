@@ -35,7 +35,7 @@ def mixed(train, reviews):
     table, rng = reviews(800), np.random.default_rng(1)
     price = rng.normal(size=800)
     rating = 2 * (table["y"] == "happy").to_numpy() + np.abs(price)
-    rating[4] = 50
+    rating[4] = 9
     texts = [text + (f" {SECRET}" if i < 4 else " <b>bold</b>" * (i == 4)) for i, text in enumerate(table["review"])]
     table = pl.DataFrame({"review": texts, "price": price, "y": rating})
     return table, train(table, accuracy=3, encoder="none", models=["text_linear", "lightgbm"])

@@ -97,7 +97,7 @@ class EncoderReader(SubwordReader):
 
     def seconds(self, inputs: Sequence[Feature], task: Task, rows: int) -> float:
         work, loading = relative_cost(self.encoder)
-        return 3 * loading + 5e-5 * work * rows * subwords(inputs)
+        return 3 * loading + 5.5e-5 * work * rows * subwords(inputs)
 
     def fit(self, rows: Rows) -> Step:
         checkpoint, writer = Checkpoint.find(self.encoder, self.settings.downloads), GraphWriter()

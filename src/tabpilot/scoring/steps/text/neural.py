@@ -36,11 +36,9 @@ class OnnxGraph(Stored):
 
     @cached_property
     def _session(self) -> Any:
-        from tabpilot.scoring.threads import thread_count
-
         runtime = library("onnxruntime")
         options = runtime.SessionOptions()
-        options.intra_op_num_threads = thread_count()
+        options.intra_op_num_threads = 1  # Batches are shared among threads already.
         options.log_severity_level = 3
         # Higher levels fuse sums into layer norms, with a kernel that is several times slower than the two apart.
         options.graph_optimization_level = runtime.GraphOptimizationLevel.ORT_ENABLE_BASIC
