@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from tabpilot.archive import array_bytes
 from tabpilot.findings import Finding
 from tabpilot.recipes.contracts import Feature, Idea, Transformer
 from tabpilot.search.pool import OUT_OF_TIME, CallFailed
@@ -14,6 +15,8 @@ from tabpilot.search.runner import Runner
 
 _SHARE = 0.45
 """The part of what is left that one transformer may take, unless the user named it."""
+_BYTE_SECONDS = 3.5e-8
+"""What a large step adds to the end of a run, which saves the model, loads it and explains it."""
 
 
 class TextEngineer:
@@ -78,6 +81,7 @@ class TextEngineer:
             return known
         derived = known or fit_reading(self.runner, idea, seconds)
         self.runner.budget.spend(seconds)
+        self.runner.budget.deadline -= _BYTE_SECONDS * array_bytes(derived.step)
         stand_in, row_seconds = compute_reading(self.runner, derived, seconds)
         derived = known or self.journal.add_derived(replace(derived, row_seconds=row_seconds), self.problem.features)
         self.journal.readings[derived.outputs[0].name] = stand_in
