@@ -14,7 +14,6 @@ from tabpilot.experiment import folder as files
 from tabpilot.experiment.assemble import Verdict, build_model, judge
 from tabpilot.experiment.limits import blend_limits
 from tabpilot.experiment.outcome import holdout_table, leaderboard, outcome_findings, scores, used_features
-from tabpilot.experiment.plan import counted_work
 from tabpilot.experiment.study import Study
 from tabpilot.files import replacing
 from tabpilot.findings import Finding
@@ -55,8 +54,7 @@ class Run:
 
     def execute(self, workers: Pool, work: Callable[["Run", int, Runner], None]) -> list[Verdict]:
         """Do `work` for each target in turn. Ctrl-C ends the search and keeps the best model so far."""
-        study, settings = self.study, self.study.settings
-        total = counted_work(settings, study.data.block.size)
+        study, total = self.study, self.study.work
         seconds = self.record["expected_seconds"] = study.expected_seconds(workers.count)
         self.record["plan"] = study.describe(seconds, workers.count)
         self.progress.begin(self.record["plan"], seconds)

@@ -8,11 +8,12 @@ import numpy as np
 import polars as pl
 
 from tabpilot.builtin import builtin_registry
+from tabpilot.builtin.text import TextSettings, with_text_recipes
 from tabpilot.experiment import checks
 from tabpilot.experiment.columns import column_features, informative, with_directions
 from tabpilot.experiment.dataset import Dataset, build_dataset, label_training
 from tabpilot.experiment.guards import class_findings, dependence_findings
-from tabpilot.experiment.plan import Plan, counted_work, make_plan, make_scheme
+from tabpilot.experiment.plan import Plan, counted_work, make_plan, make_scheme, text_columns
 from tabpilot.experiment.recipes import Added
 from tabpilot.findings import Finding
 from tabpilot.recipes.contracts import Feature, Learner, Transformer
@@ -47,13 +48,10 @@ class Study:
     ) -> Self:
         """Raises for every mistake that can be known in advance. Given the same `plan`, it gives the same folds."""
         added = added or Added()
-        table, registry = tables["training"], added.register(builtin_registry(), settings)
+        built_in = with_text_recipes(builtin_registry(), TextSettings.of(settings))
+        table, registry = tables["training"], added.register(built_in, settings)
         checks.check_columns(table, settings)
-        learners, findings = registry.choose_learners(
-            settings.models, settings.interpretability, bool(settings.monotonic)
-        )
-        transformers = registry.choose_transformers(settings.transformers, settings.interpretability)
-
+        findings: list[Finding] = []
         training = label_training(table, added.for_labelling(settings), findings)
         plan = plan or make_plan(training, settings, workers)
         if plan.rows:
@@ -72,7 +70,10 @@ class Study:
         scheme = make_scheme(data, plan, settings, findings)
         findings += [finding for target in data.targets for finding in class_findings(target, data.training)]
         findings += dependence_findings(data, features, settings)
-        findings += _text_findings(data)
+
+        text, least = any(feature.words for feature in features), settings.interpretability
+        learners, findings[:0] = registry.choose_learners(settings.models, least, bool(settings.monotonic), text)
+        transformers = registry.choose_transformers(settings.transformers, least, text)
 
         parsed = data.parsed if any(recipe.reads_table for recipe in [*learners, *transformers]) else None
         problems = [
@@ -88,10 +89,13 @@ class Study:
         ]
         return cls(settings, data, plan, scheme, problems, directed, learners, transformers, findings)
 
+    @property
+    def work(self) -> float:
+        rows, columns = self.data.block.shape
+        return counted_work(self.settings, rows * (columns + text_columns(self.data.parsed)))
+
     def expected_seconds(self, workers: int) -> float:
-        return min(
-            self.settings.time_limit or math.inf, 2 + counted_work(self.settings, self.data.block.size) / workers
-        )
+        return min(self.settings.time_limit or math.inf, 2 + self.work / workers)
 
     def describe(self, seconds: float, workers: int) -> list[str]:
         """The plan, in a few lines."""
@@ -110,13 +114,3 @@ class Study:
             f"Transformers: {', '.join(transformer.name for transformer in self.transformers) or 'none'}",
             f"Time: {limit} {max(seconds, 1):,.0f} s, on {workers} workers",
         ]
-
-
-def _text_findings(data: Dataset) -> list[Finding]:
-    return [
-        Finding(
-            "text-column", (c.name,), f"Column {c.name!r} holds free text. The built-in recipes use only its length."
-        )
-        for c in data.schema.columns
-        if c.kind == "text"
-    ]

@@ -6,6 +6,7 @@ from functools import cache
 from typing import Any, Literal
 
 from tabpilot.builtin import builtin_registry
+from tabpilot.builtin.text import with_text_recipes
 from tabpilot.forecasting.portfolio import BUILT_IN as FORECASTERS
 from tabpilot.metrics.catalogue import METRICS
 from tabpilot.settings import Settings
@@ -49,11 +50,11 @@ def settings_fields(columns: Sequence[str], recipes: list[Row]) -> dict[str, Fie
 
 @cache
 def _built_in() -> dict[tuple[str, str], list[str]]:
-    registry = builtin_registry()
+    registry = with_text_recipes(builtin_registry())
     models = [*registry.learners, *FORECASTERS, *(name for names in RECIPES.values() for name in names)]
     return {
         ("models", "model"): [*dict.fromkeys(models)],
-        ("transformers", "transformer"): [*registry.transformers],
+        ("transformers", "transformer"): [*registry.offered_transformers],
         ("metric", "scorer"): [*METRICS],
     }
 
