@@ -1,5 +1,6 @@
 """A trained model: a schema, a graph of steps, and a head for each target."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -9,9 +10,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from tabpilot.archive import Stored, read_archive, write_archive
+from tabpilot.archive import Stored, read_archive, require, write_archive
 from tabpilot.data.names import match_columns
-from tabpilot.data.schema import Column, Schema, one_row_table
+from tabpilot.data.schema import Schema
 from tabpilot.data.sources import is_pandas, load_table
 from tabpilot.errors import TabpilotError
 from tabpilot.findings import Finding, warn
@@ -35,6 +36,9 @@ class Head(Stored):
     score: Score
     guess: np.ndarray
 
+    def check(self) -> None:
+        require(hasattr(self.task, "name"), "the kind of task is not given")
+
 
 @dataclass(frozen=True, eq=False)
 class Model(Stored):
@@ -54,9 +58,21 @@ class Model(Stored):
     costs: dict[str, float] = field(default_factory=dict)
     sketches: Sketches | None = None
 
+    def check(self) -> None:
+        self.graph.check_wiring(self.schema.features)
+        outputs = sum(head.task.width for head in self.heads)
+        require(0 < outputs == len(self.graph.outputs), "the graph's outputs do not match the targets")
+        require(all(re.fullmatch(r"(U?Int|Float)\d+", name) for name in self.label_types.values()), "a type is unknown")
+        for task in (head.task for head in self.heads):
+            if isinstance(task, Classification) and task.target in self.label_types:
+                pl.Series(task.classes).cast(getattr(pl, self.label_types[task.target]))
+        # The heads run no kernel, so the quickest test of them is to answer for the least and greatest outputs.
+        with np.errstate(all="ignore"):
+            self.tabulate(self._finish(np.repeat(np.float32([[0], [1]]), outputs, axis=1)))
+
     @property
     def id(self) -> str:
-        return self.about["id"]
+        return str(self.about.get("id"))
 
     @property
     def columns(self) -> list[str]:
@@ -69,7 +85,11 @@ class Model(Stored):
         predictions, findings = self.score_table(table)
         warn(findings)
         answers = self.tabulate(predictions)
-        return answers.to_pandas().set_index(rows.index) if is_pandas(rows) else answers
+        if is_pandas(rows):
+            frame = answers.to_pandas()
+            frame.index = rows.index
+            return frame
+        return answers
 
     def predict_row(self, row: Mapping[str, Any]) -> dict[str, Any]:
         """One row's predictions, under the same names as the columns that `predict` gives."""
@@ -81,7 +101,7 @@ class Model(Stored):
         parsed = None
         if self.graph.reads_table:
             wanted = [column for column in self.schema.columns if column.name in self.graph.table_needs]
-            parsed = pl.DataFrame([_parse_one(column, values[column.name]) for column in wanted])
+            parsed = pl.DataFrame([column.parse_one(values[column.name]) for column in wanted])
         answers = self._answers(self.score_block(block, parsed))
         return {
             name: (one.to_list() if isinstance(one, pl.Series) else one.tolist())[0] for name, one in answers.items()
@@ -93,15 +113,12 @@ class Model(Stored):
         return self.score_block(encoded.block, encoded.table), encoded.findings
 
     def score_block(self, block: Block, parsed: pl.DataFrame | None) -> list[np.ndarray]:
-        output, start, predictions = self._run(block, parsed), 0, []
-        for head in self.heads:
-            predictions.append(head.task.finish(output[:, start : start + head.task.width]))
-            start += head.task.width
-        return predictions
+        return self._finish(self._run(block, parsed))
 
     def tabulate(self, predictions: list[np.ndarray]) -> pl.DataFrame:
-        answers = pl.DataFrame(self._answers(predictions))
-        return answers.cast({name: getattr(pl, dtype) for name, dtype in self.label_types.items()})
+        columns = (_as_series(name, values) for name, values in self._answers(predictions).items())
+        types = self.label_types
+        return pl.DataFrame([one.cast(getattr(pl, types[one.name])) if one.name in types else one for one in columns])
 
     def labels(self, table: pl.DataFrame) -> pl.DataFrame:
         """The column of actual values for each head."""
@@ -119,6 +136,13 @@ class Model(Stored):
     def _run(self) -> Callable[[Block, pl.DataFrame | None], Block]:
         return self.graph.bind(self.schema.features)
 
+    def _finish(self, output: Block) -> list[np.ndarray]:
+        start, predictions = 0, []
+        for head in self.heads:
+            predictions.append(head.task.finish(output[:, start : start + head.task.width]))
+            start += head.task.width
+        return predictions
+
     def _answers(self, predictions: list[np.ndarray]) -> dict[str, Any]:
         answers: dict[str, Any] = {}
         for head, p in zip(self.heads, predictions, strict=True):
@@ -129,13 +153,10 @@ class Model(Stored):
         return f"<tabpilot model {self.id}: {'; '.join(head.task.describe() for head in self.heads)}>"
 
 
-def _parse_one(column: Column, value: Any) -> pl.Series:
-    """Plain numbers and text skip polars' parsing, which costs as much for one value as for thousands."""
-    if column.kind == "number" and type(value) in (int, float):
-        return pl.Series(column.name, [float(value) if value == value else None], pl.Float64)
-    if column.kind in ("category", "text") and type(value) is str and value and value == value.strip():
-        return pl.Series(column.name, [value], pl.String)
-    return column.parse(one_row_table({column.name: value}).to_series())
+def _as_series(name: str, values: Any) -> pl.Series:
+    if isinstance(values, np.ndarray) and values.dtype.kind == "U":
+        return pl.Series(name, values.tolist(), pl.String)  # Several times quicker than from the array.
+    return pl.Series(name, values)
 
 
 def label_types(table: pl.DataFrame, tasks: list[Task]) -> dict[str, str]:
