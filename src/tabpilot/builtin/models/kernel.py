@@ -78,7 +78,8 @@ class Kernel(Learner):
         # On the log-odds scale the same signal is several times larger.
         penalty = self.penalty * noise * (1 if rows.task.link == "identity" else 0.06)
         weights, bias = fit_linear(features, rows, link, penalty, control, np.zeros(features.shape[1]))
-        return Fitted(Chain((basis, kernel, Network.linear(whiten @ weights, bias, link, ceiling_for(link, rows)))))
+        linear = Network.linear(whiten @ weights, bias, link, ceiling_for(link, rows))
+        return Fitted(Chain((basis, replace(kernel, double=True), replace(linear, double=True))))
 
 
 def _learn_scales(

@@ -1,7 +1,7 @@
 """Features of many columns at once: principal components, singular vectors and distances to clusters."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -42,7 +42,7 @@ class PCA(Transformer):
         basis, x = _scaled_sample(rows, levels=12)
         centre = x.mean(axis=0) * self.centred
         axes = np.linalg.eigh((x - centre).T @ (x - centre))[1][:, ::-1][:, : self.components]
-        return Chain((basis, Network.linear(axes, -centre @ axes)))
+        return Chain((basis, replace(Network.linear(axes, -centre @ axes), double=True)))
 
     def names(self, rows: Rows, width: int) -> list[str]:
         return [f"{self.label} {i + 1} of {_of(rows)}" for i in range(width)]
@@ -77,7 +77,7 @@ class ClusterDistances(Transformer):
         centres, labels = kmeans2(x, x[:: max(1, len(x) // self.clusters)][: self.clusters], minit="matrix")
         lonely = np.bincount(labels, minlength=len(centres)) < 3  # Its centre would all but be a training row.
         centres[lonely] = x.mean(axis=0)
-        return Chain((basis, Distances(centres.astype(np.float32))))
+        return Chain((basis, Distances(centres.astype(np.float32), double=True)))
 
     def names(self, rows: Rows, width: int) -> list[str]:
         return [f"distance to cluster {i + 1} of {_of(rows)}" for i in range(width)]

@@ -14,6 +14,7 @@ from tabpilot.scoring.steps.vectors import LANES, aligned, count_at_most, load, 
 from tabpilot.tasks.base import Link
 
 SCALED, EQUALS, MISSING, RAMP = range(4)
+_REALS = {False: np.float32, True: np.float64}
 
 
 @kernel
@@ -130,12 +131,17 @@ class Curves(Step):
 
 @dataclass(frozen=True, eq=False)
 class Network(Step):
-    """Affine layers with a ReLU between them. With one layer this is a linear model or a projection."""
+    """Affine layers with a ReLU between them. With one layer this is a linear model or a projection.
+
+    A sum in float32 depends on its order, and so on the processor. `double` is for where that would show: in a feature
+    that a tree splits on, or under large weights that all but cancel.
+    """
 
     weights: tuple[np.ndarray, ...]
     biases: tuple[np.ndarray, ...]
     link: Link = "identity"
     ceiling: float | None = None
+    double: bool = False
 
     @classmethod
     def linear(
@@ -158,11 +164,11 @@ class Network(Step):
 
     @cached_property
     def _layers(self) -> tuple[np.ndarray, np.ndarray]:
-        return pack_layers(self.weights, self.biases)
+        return pack_layers(self.weights, self.biases, _REALS[self.double])
 
     def apply(self, x: Block) -> Block:
         self.width(x.shape[1])
-        x = link_rows(forward(*strided(x), *self._layers), LINKS.index(self.link)).T
+        x = link_rows(forward(*strided(x, _REALS[self.double]), *self._layers), LINKS.index(self.link)).T
         return x if self.ceiling is None else np.minimum(x, self.ceiling)
 
     @classmethod
@@ -178,11 +184,13 @@ class Distances(Step):
     """The Euclidean distance d to each centre or, with a `smoothness` of 0, 1 or 2, a Matérn kernel of it.
 
     The kernels are exp(-d) times 1, 1 + d and 1 + d + d²/3. Inputs are first multiplied by `scales`.
+    With `double`, the work and the result are in float64, as a `Network` of that kind needs.
     """
 
     centres: np.ndarray
     smoothness: int | None = None
     scales: np.ndarray | float = 1.0
+    double: bool = False
 
     def check(self) -> None:
         require_array(self.centres, "centres", np.floating, None, None)
@@ -199,8 +207,8 @@ class Distances(Step):
     def _packed(self) -> tuple[np.ndarray, np.ndarray, int, int]:
         count, inputs = self.centres.shape
         scales, order = np.full(inputs, self.scales, float), -1 if self.smoothness is None else int(self.smoothness)
-        return scales, aligned(panels(self.centres.T, np.zeros(count, np.float32))), count, order
+        return scales, aligned(panels(self.centres.T, np.zeros(count, np.float32)), _REALS[self.double]), count, order
 
     def apply(self, x: Block) -> Block:
         self.width(x.shape[1])
-        return measure(*strided(x), *self._packed)
+        return measure(*strided(x, _REALS[self.double]), *self._packed)

@@ -14,14 +14,15 @@ from tabpilot.tasks.base import Link
 LINKS = get_args(Link)
 _EXP, _SIGMOID, _SOFTMAX = map(LINKS.index, ("exp", "sigmoid", "softmax"))
 _TILE, _MOST_NARROW = 6, 8
-_EXP_SERIES = tuple(np.float32(1 / math.factorial(power)) for power in range(7, -1, -1))
+_DOUBLE_SERIES = tuple(1 / math.factorial(power) for power in range(7, -1, -1))
+_EXP_SERIES = tuple(map(np.float32, _DOUBLE_SERIES))
 
 
-def strided(x: Block) -> tuple[np.ndarray, int, int, int]:
+def strided(x: Block, dtype: type) -> tuple[np.ndarray, int, int, int]:
     """A block's values, its rows, and the steps from row to row and column to column. Either order needs no copy."""
     if x.flags.c_contiguous:
-        return x.astype(np.float32, copy=False).ravel(), len(x), x.shape[1], 1
-    return x.astype(np.float32, copy=False).ravel("F"), len(x), 1, len(x)
+        return x.astype(dtype, copy=False).ravel(), len(x), x.shape[1], 1
+    return x.astype(dtype, copy=False).ravel("F"), len(x), 1, len(x)
 
 
 def panels(weights: np.ndarray, bias: np.ndarray) -> np.ndarray:
@@ -30,12 +31,14 @@ def panels(weights: np.ndarray, bias: np.ndarray) -> np.ndarray:
     return padded.reshape(len(padded), -1, LANES).transpose(1, 0, 2).ravel()
 
 
-def pack_layers(weights: Sequence[np.ndarray], biases: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+def pack_layers(
+    weights: Sequence[np.ndarray], biases: Sequence[np.ndarray], dtype: type
+) -> tuple[np.ndarray, np.ndarray]:
     """The widths, from the inputs on, and all the parameters. A narrow last layer is laid out output by output."""
     parts = list(map(panels, weights, biases))
     if len(biases[-1]) <= _MOST_NARROW:
         parts[-1] = np.append(np.pad(weights[-1].T, ((0, 0), (0, -len(weights[-1]) % LANES))), biases[-1])
-    return np.array([len(weights[0]), *map(len, biases)]), aligned(np.concatenate(parts))
+    return np.array([len(weights[0]), *map(len, biases)]), aligned(np.concatenate(parts), dtype)
 
 
 @kernel
@@ -100,8 +103,8 @@ def forward(x: np.ndarray, rows: int, down: int, across: int, widths: np.ndarray
     for width in widths:
         step = max(step, _padded(width))
     wide_layers = layers - (outputs <= _MOST_NARROW)
-    margin, floors = np.empty((outputs, rows)), np.zeros(2, np.float32)
-    now, then = np.zeros(_TILE * step, np.float32), np.zeros(_TILE * step, np.float32)
+    margin, floors = np.empty((outputs, rows)), np.zeros(2, x.dtype)
+    now, then = np.zeros(_TILE * step, x.dtype), np.zeros(_TILE * step, x.dtype)
     floors[1] = -np.inf
     for start in range(0, rows, _TILE):
         count, at = min(_TILE, rows - start), 0
@@ -137,15 +140,26 @@ def _decay(d: np.float32) -> np.float32:
     return value * np.int32(np.int32(np.float32(127) - halvings) << np.int32(23)).view(np.float32)
 
 
+@inlined
+def _decay_in_double(d: float) -> float:
+    """exp(-d) to 1e-12, as the 64th power of exp(-d / 64)."""
+    value = 0.0
+    for coefficient in _DOUBLE_SERIES:
+        value = value * (d * (-1 / 64)) + coefficient
+    for _ in range(6):
+        value *= value
+    return value
+
+
 @kernel
 def measure(
     x: np.ndarray, rows: int, down: int, across: int, scales: np.ndarray, packed: np.ndarray, centres: int, order: int
 ) -> Block:
     """The distance of each row to each centre, or with an `order` of 0 or more, the Matérn kernel of it."""
     step = _padded(max(len(scales), centres))
-    scaled, squares = np.zeros(_TILE * step, np.float32), np.zeros(_TILE * step, np.float32)
-    out, zero = np.empty((rows, centres), np.float32), spread(squares, 0, LANES)
-    linear, square = np.float32(order > 0), np.float32((order > 1) / 3)
+    scaled, squares = np.zeros(_TILE * step, x.dtype), np.zeros(_TILE * step, x.dtype)
+    out, zero = np.empty((rows, centres), x.dtype), spread(squares, 0, LANES)
+    linear, square, double = x.dtype.type(order > 0), x.dtype.type((order > 1) / 3), x.itemsize == 8
     for start in range(0, rows, _TILE):
         count = min(_TILE, rows - start)
         for row in range(count):
@@ -157,7 +171,8 @@ def measure(
                 at = np.uint64(row * step + k)
                 d = np.sqrt(squares[at])
                 near = min(d, np.float32(60))
-                squares[at] = d if order < 0 else _decay(near) * (np.float32(1) + near * (linear + near * square))
+                decay = x.dtype.type(_decay_in_double(near) if double else _decay(np.float32(near)))
+                squares[at] = d if order < 0 else decay * (np.float32(1) + near * (linear + near * square))
             for k in range(centres):
                 out[start + row, k] = squares[np.uint64(row * step + k)]
     return out

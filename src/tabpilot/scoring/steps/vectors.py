@@ -36,9 +36,9 @@ def aligned_empty(size: int, dtype: type) -> np.ndarray:
     return room[start : start + len(room) - 64].view(dtype)
 
 
-def aligned(values: np.ndarray) -> np.ndarray:
-    """A flat float32 copy."""
-    copy = aligned_empty(values.size, np.float32)
+def aligned(values: np.ndarray, dtype: type = np.float32) -> np.ndarray:
+    """A flat copy."""
+    copy = aligned_empty(values.size, dtype)
     copy[:] = values.ravel()
     return copy
 
@@ -92,7 +92,7 @@ def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
 
 @intrinsic
 def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
-    name = f"llvm.fmuladd.v{a.count}f32"
+    name = f"llvm.fmuladd.v{a.count}f{a.dtype.bitwidth}"
     return _operation(a, (a, b, c), lambda builder, *values: _call(builder, name, values[0].type, values))
 
 
@@ -110,10 +110,10 @@ def at_least(_: Any, a: Any, floor: Any) -> Any:
 @intrinsic
 def total(_: Any, vector: Any) -> Any:
     def emit(builder: Any, values: Any) -> Any:
-        name, zero = f"llvm.vector.reduce.fadd.v{vector.count}f32", ir.FloatType()(0)
+        name, zero = f"llvm.vector.reduce.fadd.v{vector.count}f{vector.dtype.bitwidth}", values.type.element(0)
         return _call(builder, name, zero.type, [zero, values], fastmath=("reassoc",))
 
-    return _operation(types.float32, (vector,), emit)
+    return _operation(vector.dtype, (vector,), emit)
 
 
 @intrinsic
