@@ -31,7 +31,7 @@ def in_onnx(step, x):
 
 
 def assert_identical(step, x):
-    np.testing.assert_array_equal(in_onnx(step, x), step.apply(x))
+    np.testing.assert_array_equal(in_onnx(step, x), step.apply(x).astype(np.float32))
 
 
 def mixed(rows, columns, seed=0):

@@ -1,7 +1,7 @@
 """Building an ONNX graph by writing arithmetic on its values."""
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -40,12 +40,12 @@ class Builder:
         array = array.astype(object) if array.dtype.kind == "U" else array
         key = (array.dtype, array.shape, tuple(array.flat) if array.dtype == object else array.tobytes())
         if key not in self._constants:
-            self._constants[key] = self._new_name()
+            self._constants[key] = self.new_name()
             self.graph.initializer.append(numpy_helper.from_array(array, self._constants[key]))
         return Value(self, self._constants[key], array.dtype)
 
     def node(self, operator: str, inputs: Sequence["Value"], dtype: Any, domain: str = "", **settings: Any) -> "Value":
-        node = helper.make_node(operator, [value.name for value in inputs], [self._new_name()], domain=domain)
+        node = helper.make_node(operator, [value.name for value in inputs], [self.new_name()], domain=domain)
         node.attribute.extend(_attribute(name, setting) for name, setting in settings.items())
         self.graph.node.append(node)
         return Value(self, node.output[0], np.dtype(dtype))
@@ -59,8 +59,8 @@ class Builder:
             producer_version=__version__,
         )
 
-    def _new_name(self) -> str:
-        return unused_name(f"_{len(self.graph.node)}_{len(self._constants)}", self._reserved, "_")
+    def new_name(self, ending: str = "") -> str:
+        return unused_name(f"_{len(self.graph.node)}_{len(self._constants)}{ending}", self._reserved, "_")
 
 
 def _operator(name: str, dtype: Any = None, flipped: bool = False) -> Callable[["Value", Any], "Value"]:
@@ -105,6 +105,13 @@ class Value:
 
     def columns(self, places: Any) -> "Value":
         return self._with_integers("Gather", places, axis=1)
+
+    def split(self, parts: int) -> list["Value"]:
+        """Blocks of equal width that, side by side, are this one."""
+        first = self.op("Split", axis=1, num_outputs=parts)
+        names = self.builder.graph.node[-1].output
+        names.extend(self.builder.new_name(f".{part}") for part in range(1, parts))
+        return [replace(first, name=name) for name in names]
 
     def reduce(self, how: str) -> "Value":
         """The Sum, Min or Max of each row, as one column."""

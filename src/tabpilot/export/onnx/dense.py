@@ -1,9 +1,12 @@
 """Steps of dense linear algebra, and those that put steps together."""
 
+from functools import reduce
+from operator import add, mul
+
 import numpy as np
 
 from tabpilot.export.onnx.builder import Value, side_by_side
-from tabpilot.export.onnx.functions import apply_link, exactly, locate
+from tabpilot.export.onnx.functions import apply_link, locate
 from tabpilot.export.onnx.registry import convert, converts
 from tabpilot.scoring.steps import Basis, Blend, Chain, Curves, Distances, Mean, Network, Select
 from tabpilot.scoring.steps.dense import EQUALS, MISSING, SCALED
@@ -23,14 +26,13 @@ def _chain(step: Chain, x: Value) -> Value:
 
 @converts(Mean)
 def _mean(step: Mean, x: Value) -> Value:
-    first, *others = (convert(member, x) for member in step.steps)
-    return sum(others, first) / len(step.steps)
+    return reduce(add, (convert(member, x) for member in step.steps)) / len(step.steps)
 
 
 @converts(Blend)
 def _blend(step: Blend, x: Value) -> Value:
-    members = x.reshape(0, len(step.weights), -1).cast(np.float64)
-    return (members * step.weights[:, None]).reduce("Sum").reshape(0, -1).cast(np.float32)
+    members = x.cast(np.float64).split(len(step.weights))
+    return reduce(add, map(mul, members, step.weights))
 
 
 @converts(Basis)
@@ -47,11 +49,11 @@ def _basis(step: Basis, x: Value) -> Value:
 def _shaped(shape: int, x: Value, centres: np.ndarray, scales: np.ndarray) -> Value:
     if shape in (MISSING, EQUALS):
         return (x.is_nan() if shape == MISSING else x.equals(centres)).cast(np.float32)
-    z = ((x.cast(centres.dtype) - centres) * scales).unless(x.is_nan(), 0)
+    z = ((x - centres).cast(scales.dtype) * scales).unless(x.is_nan(), 0)
     if shape != SCALED:
         return z.at_least(0).at_most(1).cast(np.float32)
     z = z.at_least(-1e6).at_most(1e6).cast(np.float64)
-    return (z / (z * z / 25 + 1).op("Sqrt")).cast(np.float32)
+    return (z / (z * z * 0.04 + 1).op("Sqrt")).cast(np.float32)
 
 
 @converts(Curves)
@@ -66,19 +68,21 @@ def _curves(step: Curves, x: Value) -> Value:
 
 @converts(Network)
 def _network(step: Network, x: Value) -> Value:
+    x = x.cast(np.float64 if step.double else np.float32)
     for layer, (weights, bias) in enumerate(zip(step.weights, step.biases, strict=True)):
-        x = (x.op("Relu") if layer else x).cast(np.result_type(x.dtype, weights))
+        x = x.op("Relu") if layer else x
         x = x @ weights + bias if len(weights) else x.full(bias, x.dtype)
-    x = apply_link(step.link, x)
+    x = apply_link(step.link, x.cast(np.float64))
     return (x if step.ceiling is None else x.at_most(step.ceiling)).cast(np.float32)
 
 
 @converts(Distances)
 def _distances(step: Distances, x: Value) -> Value:
-    centres, x = step.centres.astype(np.float64), (x * step.scales).cast(np.float64)
-    squares = x @ (-2 * centres.T) + (centres**2).sum(axis=1) + (x * x).reduce("Sum")
-    if step.smoothness is None:
-        return exactly("Sqrt", squares.cast(np.float32).op("Abs"))
-    d = squares.op("Abs").op("Sqrt")  # It stays double, since the large weights that follow all but cancel.
-    near = d.at_most(60).op("Neg").op("Exp")
-    return near if step.smoothness == 0 else near * (d + 1) if step.smoothness == 1 else near * (d + 1 + d * d / 3)
+    """A matrix product gives the squares, which only in double keeps near neighbours apart."""
+    centres, x = step.centres.astype(np.float64), x.cast(np.float64) * step.scales
+    d = (x @ (-2 * centres.T) + (centres**2).sum(axis=1) + (x * x).reduce("Sum")).op("Abs").op("Sqrt")
+    if step.smoothness is not None:
+        d = d.at_most(60)
+        near = d.op("Neg").op("Exp")
+        d = near if step.smoothness == 0 else near * (d + 1) if step.smoothness == 1 else near * (d + 1 + d * d / 3)
+    return d if step.double else d.cast(np.float32)

@@ -11,11 +11,6 @@ def finite(x: Value) -> Value:
     return x.unless(x.op("Abs") > LARGEST, np.nan)
 
 
-def exactly(operator: str, x: Value) -> Value:
-    """Runtimes take short cuts with Sqrt and Exp in float32, so those go through double."""
-    return x.cast(np.float64).op(operator).cast(x.dtype)
-
-
 def segment(x: Value, knots: np.ndarray) -> Value:
     """For each input, the place in `knots.ravel()` of the last of its own row of knots that is not above it.
 
@@ -40,15 +35,15 @@ def apply_link(link: Link, margin: Value) -> Value:
     if link == "identity":
         return margin
     if link == "exp":
-        return exactly("Exp", margin.at_most(30))
+        return margin.at_most(30).op("Exp")
     if link == "sigmoid":  # ONNX Runtime's own Sigmoid is too coarse for small probabilities.
-        return 1 / (exactly("Exp", margin.op("Neg").at_most(60)) + 1)
-    odds = exactly("Exp", (margin - margin.reduce("Max")).at_least(-60))
+        return 1 / (margin.op("Neg").at_most(60).op("Exp") + 1)
+    odds = (margin - margin.reduce("Max")).at_least(-60).op("Exp")
     return odds / odds.reduce("Sum")
 
 
 def invert_link(link: Link, p: Value) -> Value:
     if link == "identity":
         return p
-    logs = exactly("Log", p.at_least(1e-12))
-    return logs - exactly("Log", (1 - p).at_least(1e-7)) if link == "sigmoid" else logs
+    logs = p.at_least(1e-12).op("Log")
+    return logs - (1 - p).at_least(1e-7).op("Log") if link == "sigmoid" else logs
