@@ -65,11 +65,8 @@ def crowd(port: int, models: list[tp.Model], rows: list[dict], file: Path) -> st
         time.sleep(SECONDS / 4)
         models[1].save(file)
         answers = [(number, json.loads(body), seconds) for result in results for number, body, seconds in result]
-    makers, wrong = Counter(answer["model"] for _, answer, _ in answers), 0
-    for number, answer, _ in answers:
-        for name, value in expected[answer["model"]][number].items():
-            given = answer["predictions"][0][name]
-            wrong += abs(given - value) > 1e-6 * max(1, abs(value)) if isinstance(value, float) else given != value
+    makers = Counter(answer["model"] for _, answer, _ in answers)
+    wrong = sum(answer["predictions"] != [expected[answer["model"]][number]] for number, answer, _ in answers)
     return (
         f"{len(answers) / SECONDS:,.0f} requests a second; {spread([seconds for *_, seconds in answers])}; "
         f"{makers[models[0].id]:,} answers from the old model and {makers['second']:,} from the new; {wrong} wrong"

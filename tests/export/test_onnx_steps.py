@@ -99,4 +99,4 @@ def test_a_forest_may_have_trees_with_no_split_and_sets_with_no_member():
 @pytest.mark.parametrize("width", [1, 4])
 def test_a_blend_keeps_its_members_and_classes_apart(width):
     step, x = Blend(np.float32([0.5, 0.3, 0.2])), np.random.default_rng(0).random((50, 3 * width), np.float32)
-    np.testing.assert_allclose(in_onnx(step, x), step.apply(x), rtol=1e-6)
+    assert_identical(step, x)

@@ -27,7 +27,7 @@ def test_32_clients_get_only_right_answers_across_a_bad_file_and_a_swap(file, ol
             while not done.is_set():
                 start = (number * 5 + answered[number].total()) % (len(rows) - size)
                 answer = client.post("/predict", json={"rows": rows[start : start + size]}).raise_for_status().json()
-                assert answer["predictions"] == list(map(pytest.approx, expected[answer["model"]][start:][:size]))
+                assert answer["predictions"] == expected[answer["model"]][start : start + size]
                 assert answer["model"] == new.id or not answered[number][new.id]
                 answered[number][answer["model"]] += 1
 

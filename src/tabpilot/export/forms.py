@@ -1,4 +1,4 @@
-"""The functions that users call. Each imports its own libraries, which are extras."""
+"""The functions that users call. Each takes a model, an experiment or the path of either, and imports its own extra."""
 
 import os
 import shutil
@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from tabpilot.analysis.predictors import open_model
 from tabpilot.archive import holds_code
 from tabpilot.errors import TabpilotError
 from tabpilot.export.bundle import PACKAGE, new_folder, requirements
 from tabpilot.files import replacing
-from tabpilot.scoring.model import MODEL_FILE, Model
+from tabpilot.scoring.model import MODEL_FILE
 from tabpilot.scoring.samples import made_up_rows
 
 if TYPE_CHECKING:
@@ -24,8 +25,9 @@ _CHECKED_ROWS, _MOST_DIFFERENCE, _MOST_OTHER_LABELS = 500, 1e-4, 2
 _SERVER = ("tabpilot.cli", "tabpilot.serve.app", "tabpilot.serve.running")
 
 
-def export_onnx(model: Model, path: str | Path) -> "Agreement":
+def export_onnx(model: Any, path: str | Path) -> "Agreement":
     """Write the whole pipeline as ONNX, but only if ONNX Runtime then gives the model's answers on made-up rows."""
+    model = open_model(model)
     with _extra("onnx"):
         from tabpilot.export.onnx.agreement import compare, open_session
         from tabpilot.export.onnx.pipeline import build, refuse_unexportable
@@ -43,16 +45,18 @@ def export_onnx(model: Model, path: str | Path) -> "Agreement":
     return agreement
 
 
-def onnx_inputs(model: Model, rows: Any) -> dict[str, np.ndarray]:
+def onnx_inputs(model: Any, rows: Any) -> dict[str, np.ndarray]:
     """Rows as the model's ONNX graph takes them, ready for `session.run`."""
+    model = open_model(model)
     with _extra("onnx"):
         from tabpilot.export.onnx.pipeline import feed
 
     return feed(model, rows)
 
 
-def export_mlflow(model: Model, folder: str | Path) -> None:
+def export_mlflow(model: Any, folder: str | Path) -> None:
     """Write an MLflow pyfunc model. It carries tabpilot's code, so loading it needs only its requirements.txt."""
+    model = open_model(model)
     os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
     with _extra("mlflow"):
         from tabpilot.export.pyfunc import save_pyfunc
@@ -62,8 +66,9 @@ def export_mlflow(model: Model, folder: str | Path) -> None:
         save_pyfunc(model, file, scratch, requirements(file, "pandas", "pyarrow"))
 
 
-def export_docker(model: Model, folder: str | Path) -> None:
+def export_docker(model: Any, folder: str | Path) -> None:
     """Write a folder from which `docker build` makes an image of the server."""
+    model = open_model(model)
     with new_folder(Path(folder)) as scratch:
         shutil.copytree(PACKAGE, scratch / "tabpilot", ignore=shutil.ignore_patterns("__pycache__"))
         model.save(file := scratch / "model" / MODEL_FILE)

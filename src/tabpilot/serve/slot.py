@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from tabpilot.archive import holds_code
 from tabpilot.errors import TabpilotError, listed
 from tabpilot.scoring.model import MODEL_FILE, Model, load
 from tabpilot.serve.answers import example_body, predictions, rehearse
@@ -25,10 +26,10 @@ class Ready:
     @classmethod
     def of(cls, model: Model) -> "Ready":
         rehearse(model)
-        body, start = example_body(model), time.perf_counter()
+        body, start = example_body(model), time.thread_time()  # On a busy server, the clock would count the waiting.
         for _ in range(5):
             predictions(model, body)
-        return cls(model, time.perf_counter() - start < 5 * _QUICK)
+        return cls(model, time.thread_time() - start < 5 * _QUICK and not holds_code(model))
 
 
 class Slot:

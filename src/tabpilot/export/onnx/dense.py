@@ -31,8 +31,7 @@ def _mean(step: Mean, x: Value) -> Value:
 
 @converts(Blend)
 def _blend(step: Blend, x: Value) -> Value:
-    members = x.cast(np.float64).split(len(step.weights))
-    return reduce(add, map(mul, members, step.weights))
+    return reduce(add, map(mul, x.split(len(step.weights)), step.weights))
 
 
 @converts(Basis)
