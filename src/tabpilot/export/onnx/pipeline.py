@@ -33,7 +33,7 @@ def build(model: Model) -> onnx.ModelProto:
     for node in model.graph.nodes:
         block = convert(node.step, _collect(places, node.inputs)).cast(np.float32)
         places |= {feature: (block, i) for i, feature in enumerate(node.outputs)}
-    answers, start = {}, 0
+    answers, start = dict[str, Value](), 0
     for head in model.heads:
         output = _collect(places, model.graph.outputs[start : start + head.task.width])
         answers |= convert(head.task, output.cast(np.float64))
