@@ -30,6 +30,28 @@ def train(data: Any, target: Any = None, **settings: Any) -> "Experiment":
     return _conduct(started, chosen, data)
 
 
+def preview(data: Any, **settings: Any) -> dict[str, Any]:
+    """The `plan` and first `findings` that `train` would give on this machine. Nothing is trained or written."""
+    from tabpilot.experiment.checks import read_tables
+    from tabpilot.experiment.machine import worker_count
+    from tabpilot.experiment.recipes import added_recipes
+    from tabpilot.experiment.study import Study
+    from tabpilot.forecasting.job import Job as Forecast
+    from tabpilot.unsupervised.job import Job as Unsupervised
+
+    chosen = make_settings(**settings)
+    tables, workers = read_tables(data, chosen, []), worker_count(chosen.n_jobs)
+    if chosen.unsupervised:
+        job = Unsupervised.of(tables, chosen)
+        return {"plan": job.plan(), "findings": job.findings}
+    with added_recipes(chosen) as added:
+        if chosen.horizon:
+            forecast = Forecast.of(tables, chosen, added)
+            return {"plan": forecast.plan(workers), "findings": forecast.findings}
+        study = Study.of(tables, chosen, added=added, workers=workers)
+    return {"plan": study.describe(study.expected_seconds(workers), workers), "findings": study.findings}
+
+
 def resume(folder: str | Path, *, trust: bool = False, **effort: Any) -> "Experiment":
     """Continue an experiment, or search further. Takes `time_limit`, `accuracy`, `n_jobs`, `cluster` and `quiet`."""
     started = time.time()
@@ -88,6 +110,7 @@ def _conduct(
         from tabpilot.experiment.results import Experiment
         from tabpilot.experiment.run import Run
         from tabpilot.experiment.study import Study
+        from tabpilot.forecasting.job import Job
         from tabpilot.report.experiment import finish_experiment
         from tabpilot.report.progress import terminal_progress
 
@@ -95,12 +118,21 @@ def _conduct(
         trust = bool(added.cards)
         if resuming:
             folder, record, tables = resuming.folder, resuming.record, files.load_tables(resuming.folder)
-            study = Study.of(tables, settings, Plan(**record["sizes"]), added)
+            study: Any = (
+                Job.of(tables, settings, added)
+                if settings.horizon
+                else Study.of(tables, settings, Plan(**record["sizes"]), added)
+            )
         else:
             files.check_unused(settings.out)
             noticed: list[Finding] = []
             tables = read_tables(data, settings, noticed)
-            study = Study.of(tables, settings, added=added, workers=workers.count)
+            study = (
+                Job.of(tables, settings, added)
+                if settings.horizon
+                else Study.of(tables, settings, added=added, workers=workers.count)
+            )
+            schema = study.schema if settings.horizon else study.data.schema
             study.findings[:0] = noticed
             folder = files.claim(settings)
             added.keep(folder)
@@ -108,11 +140,15 @@ def _conduct(
                 "settings": settings.model_dump(mode="json", exclude_defaults=True),
                 "data_sha256": files.save_tables(folder, tables),
                 "versions": files.versions(),
-                "sizes": asdict(study.plan),
-                "column_kinds": settings.column_kinds | {c.name: c.kind for c in study.data.schema.columns},
+                "sizes": {} if settings.horizon else asdict(study.plan),
+                "column_kinds": settings.column_kinds | {c.name: c.kind for c in schema.columns},
             }
         # Idle BLAS threads spin, which would take a core from the workers.
         with terminal_progress(settings.quiet) as progress, threadpool_limits(1):
+            if settings.horizon:
+                study.execute(folder, record, started, progress, workers)
+                progress.findings((experiment := Experiment(folder, trust)).findings)
+                return experiment
             verdicts = Run(study, folder, record, started, progress, trust).execute(workers, work or Run.search)
             audited = [verdict.predictions[study.scheme.audit] for verdict in verdicts]
             experiment = Experiment(folder, trust)
