@@ -9,6 +9,7 @@ import onnx
 import polars as pl
 import pytest
 from tables import numbers
+from unlabelled import customers
 
 import tabpilot as tp
 from tabpilot.cli import main
@@ -143,3 +144,11 @@ def test_the_guides_example_runs(model, exported, monkeypatch):
     row = {"applied": "2025-03-05", "income": None, "amount": 9000, "age": 31, "late_payments": 2}
     expected = model.predict_row(row | {"purpose": "car", "branch": "B07"})
     assert names["chances"][0] == pytest.approx(expected["default.yes"], rel=1e-4)
+
+
+@pytest.mark.parametrize(("task", "accuracy"), [("clustering", 1), ("anomaly", 3)])
+def test_models_without_a_target_agree(train, task, accuracy, tmp_path):
+    table = customers(np.random.default_rng(0), 400)[0]
+    model = train(table, None, task=task, accuracy=accuracy).model
+    tp.export_onnx(model, tmp_path / "model.onnx")
+    assert assert_agrees(model, tmp_path / "model.onnx", table)[1] == model.predict(table).columns

@@ -2,12 +2,14 @@ import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 from fastapi.testclient import TestClient
 from hypothesis import given
 from hypothesis import strategies as st
 from prometheus_client.parser import text_string_to_metric_families
 from tables import numbers, with_target
+from unlabelled import customers
 
 import tabpilot as tp
 from tabpilot.serve.app import create_app
@@ -165,3 +167,26 @@ def test_a_model_that_reads_no_column_still_answers_each_row(train):
     client = client_of(train(with_target(table, rng.normal(size=60)), models=["constant"]).folder)
     assert [len(post(client, [{}] * count).json()["predictions"]) for count in (1, 3)] == [1, 3]
     assert client.get("/openapi.json").is_success
+
+
+def test_clusters_are_served(train):
+    table = customers(np.random.default_rng(0), 300)[0]
+    experiment, rows = train(table, None, task="clustering"), json.loads(table.head(3).write_json())
+    assert post(client_of(experiment.folder), rows).json()["predictions"] == experiment.model.predict(rows).to_dicts()
+
+
+def test_a_forecaster_answers_for_its_horizon_and_has_no_onnx_form(train, tmp_path):
+    table, rng = numbers(160, 1)
+    days = np.datetime64("2030-01-01") + np.tile(np.arange(80), 2)
+    table = with_target(table, rng.poisson(50, 160)).with_columns(day=days, shop=np.repeat([3, 7], 80))
+    experiment = train(table, time_column="day", horizon=3, series_columns="shop", known_columns="x0")
+    client, rows = client_of(experiment.folder), [{"shop": shop, "day": "2030-03-23", "x0": 0.5} for shop in (7, 3)]
+    for asked in (rows, rows[:1]):
+        assert post(client, asked).json()["predictions"] == experiment.model.predict(asked).to_dicts()
+    assert "past the horizon" in post(client, [rows[0] | {"day": "2031-01-01"}]).json()["detail"]
+    assert post(client, [rows[0], rows[1] | {"day": "soon"}]).json()["row"] == 1
+    refusal = post(client, rows, "/explain")
+    assert refusal.status_code == 422 and "forecast" in refusal.json()["detail"]
+    assert client.get("/openapi.json").is_success
+    with pytest.raises(tp.TabpilotError, match="it is a forecaster"):
+        tp.export_onnx(experiment, tmp_path / "model.onnx")

@@ -55,7 +55,7 @@ def feed(model: Model, rows: Any) -> dict[str, np.ndarray]:
 
 
 def _output_names(model: Model) -> list[str]:
-    return model.tabulate([head.guess[None] for head in model.heads]).columns
+    return model.tabulate([head.task.finish(np.zeros((1, head.task.width))) for head in model.heads]).columns
 
 
 def _input_names(model: Model, outputs: Sequence[str]) -> list[str]:

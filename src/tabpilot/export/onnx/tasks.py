@@ -8,6 +8,7 @@ from tabpilot.export.onnx.registry import converts
 from tabpilot.tasks.classification import Binary, Classification, Multiclass
 from tabpilot.tasks.regression import Regression
 from tabpilot.tasks.tags import Tags
+from tabpilot.tasks.unsupervised import Anomaly, Clustering
 
 TAG_SEPARATOR = ", "
 
@@ -37,6 +38,18 @@ def _regression(task: Regression, output: Value) -> dict[str, Value]:
     # Two bands can have one centre, and then a value at or below it has no share of the way between them.
     reach = low.pick(task.reaches) + share.unless(share.is_nan(), 0) * low.pick([*np.diff(task.reaches), 0.0])
     return {task.target: value, f"{task.target}.lower": floored(value - reach), f"{task.target}.upper": value + reach}
+
+
+@converts(Clustering)
+def _clustering(task: Clustering, output: Value) -> dict[str, Value]:
+    cluster = (output * output + task.offsets).op("ArgMin", np.int64, axis=1)
+    others = cluster.equals(np.arange(task.width)).op("Not")
+    return {task.target: cluster, "distance": output.unless(others, 0).reduce("Sum")}
+
+
+@converts(Anomaly)
+def _anomaly(task: Anomaly, output: Value) -> dict[str, Value]:
+    return {task.target: output}
 
 
 def gather_tags(tags: Tags, answers: dict[str, Value]) -> dict[str, Value]:
