@@ -89,8 +89,8 @@ def test_mistakes_at_the_start_get_a_message(file, capsys, monkeypatch):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         for flags, words in [
             (["--host", "0.0.0.0"], "needs a token"),
-            (["--port", str(taken.getsockname()[1])], "Choose another --port"),
-            (["--port", "70000"], "Choose another --port"),
+            (["--port", str(taken.getsockname()[1])], "Choose another with --port"),
+            (["--port", "70000"], "Choose another with --port"),
             (["--max-body", "0"], "above 0"),
             (["--token-file", "absent"], "Cannot read the token file"),
         ]:
