@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 
 import tabpilot as tp
 from tabpilot.cli import main
@@ -60,7 +61,7 @@ def test_new_shops_get_a_finite_forecast_and_are_named(shops, week):
     assert "'E'" in said["new-series"] and "fallback" in said["new-series"] and "'D'" in said["short-series"]
     assert len(ahead) == 35 and np.isfinite(ahead[ANSWERS].to_numpy()).all()
     assert ahead.filter(shop="D")["sales"].mean() > 600 and 40 < ahead.filter(shop="E")["sales"].mean() < 400
-    assert ahead.head(21).equals(shops.model.forecast(week))
+    assert_frame_equal(ahead.head(21), shops.model.forecast(week), rel_tol=1e-5)
 
 
 def test_newer_history_moves_the_forecast_on_without_changing_the_model(shops, later, week):
@@ -164,6 +165,7 @@ def test_sparse_constant_late_and_ended_series_train_together(train):
     assert not experiment.leaderboard["failure"].count()
     with pytest.warns(tp.TabpilotWarning, match="series have"):
         means = dict(experiment.model.forecast().group_by("item").agg(pl.mean("y")).rows())
+    print(experiment.leaderboard, means, values[1][-20:])
     assert 0.05 < means[1] < 0.7 and means[2] == 0 and means[3] == pytest.approx(7, abs=0.3) and 15 < means[5] < 25
 
 

@@ -15,7 +15,7 @@ from tabpilot.splits.scheme import expanding_windows
 def test_nothing_after_the_origin_moves_a_feature(shops, horizon, gap, seasons):
     layout, panel = replace(shops.model.layout, horizon=horizon, gap=gap, seasons=seasons), shops.model.history
     series, places = np.repeat(np.arange(3), horizon), np.tile(150 + layout.steps, 3)
-    for anchor in ["level", "recent", "seasonal"]:
+    for anchor in ["level", "seasonal"]:
         before, after = (
             Features(anchor).table(Cells(layout, its, series, np.full(len(series), 150), places))
             for its in (panel, scrambled(panel, 150))

@@ -42,7 +42,7 @@ def plan_origins(layout: Layout, panel: Panel) -> tuple[np.ndarray, np.ndarray]:
 
 @dataclass(frozen=True)
 class Backtest:
-    """Each series of `question` is a *path* of the horizon, in one `window`. The first `searched` windows guide choices.
+    """Each series of `question` is a *path* in one `window`. The first `searched` windows guide choices.
 
     `actual` is (paths, horizon), with NaN where there is nothing to score.
     """

@@ -18,8 +18,11 @@ def choose_weights(
     rng, totals = np.random.default_rng(0), np.zeros(len(forecasts))
     everything = np.arange(forecasts.shape[1])
     alone = np.nan_to_num([error(everything, forecast) for forecast in forecasts], nan=np.inf)
+    # In later windows the methods have learnt from nearly as much as the model that ships.
+    recency = 4.0 ** (windows / max(windows.max(), 1))
     for draw in range(_DRAWS):
         chances = np.prod([rng.exponential(size=units.max() + 1)[units] for units in (windows, series)], axis=0)
+        chances *= recency
         rows = rng.choice(everything, min(2 * len(everything), _MOST_ROWS), p=chances / chances.sum())
         # The best is always on offer, or a draw could be left with only methods that are far worse.
         offered = np.flatnonzero((rng.random(len(alone)) < 0.7) | (alone == alone.min()) | (draw % 2 == 0))

@@ -72,10 +72,12 @@ class Learning(Method):
         cells = sample_cells(problem, cut, self.rows, control.seed)
         transformer, extra = self.extra_features(problem, cut, cells)
         rows = _rows(problem, cells, self.features.table(cells, extra))
+        unit = float(np.abs(rows.y) @ rows.weight / len(rows)) or 1.0
+        rows = replace(rows, y=rows.y / unit)
         if self.learner.reads_table:
             names = [feature.name for feature in rows.features]
             rows = replace(rows, x=pl.from_numpy(rows.x, names, orient="row").fill_nan(None))
-        return Regressor(self.features, self.learner.fit(rows, control).step, transformer)
+        return Regressor(self.features, self.learner.fit(rows, control).step, unit, transformer)
 
     def extra_features(self, problem: Problem, cut: int, cells: Cells) -> tuple[Step | None, np.ndarray | None]:
         """A step that makes further features, and their values for the training `cells`."""
@@ -88,11 +90,13 @@ def sample_cells(problem: Problem, cut: int, most: int, seed: int) -> Cells:
     present = ~np.isnan(panel.y[:, : cut + 1])
     starts = present.argmax(axis=1)
     series, places = np.nonzero(present & (np.arange(cut + 1) > starts[:, None] + layout.gap))
+    # Where enough values have a whole season behind them, as those to be forecast do, the others would mislead.
+    if (seasoned := places - starts[series] >= level_periods(layout) + layout.reach).mean() > 0.25:
+        series, places = series[seasoned], places[seasoned]
     if not len(series):
         raise ValueError("no series is long enough to learn from")
     copies = min(layout.horizon, MOST_FOR_EACH_VALUE, -(-most // len(series)))
-    # A series' first periods have little behind them, unlike those that will be forecast.
-    chances = np.minimum((places - starts[series]) / (level_periods(layout) + layout.reach), 1) * (0.3 + places / cut)
+    chances = 0.3 + places / cut
     chosen = np.sort(np.argsort(rng.exponential(size=copies * len(series)) / np.tile(chances, copies))[:most])
     copy, value = np.divmod(chosen, len(series))
     spread = (rng.random(len(series))[value] + copy) / copies

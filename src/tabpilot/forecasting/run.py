@@ -52,7 +52,7 @@ class Run:
         work = counted_work(settings, 50 * panel.y.size)
         if settings.time_limit:
             work = min(work, max(0.5, self._deadline() - self.started - _START_UP) * workers.count * 0.75)
-        refits = min(backtest.searched, 1 if work < 6 else 2 if work < 30 else 3)
+        refits = min(backtest.searched, 1 if work < 6 else 2 if work < 30 else 3 if work < 100 else 5)
         country, holidays = find_holidays(layout, panel, backtest.origins[backtest.searched]) or (None, None)
         yearly = (
             layout.clock.unit != "number"
@@ -137,14 +137,16 @@ class Run:
         layout, panel, task = self.problem.layout, self.problem.panel, self.judge.task
         roles = {"known ahead": layout.known, "attributes": layout.static[len(layout.keys) :], "past only": layout.past}
         columns = [f"{role}: {', '.join(column.name for column in its)}" for role, its in roles.items() if its]
+        ahead = f"{layout.horizon:,} periods ahead" + f" after a gap of {layout.gap:,}" * bool(layout.gap)
+        limit = "at most" if self.settings.time_limit else "about"
         return [
-            f"Task: {task.describe()}, {layout.horizon:,} periods ahead{f' after a gap of {layout.gap:,}' * bool(layout.gap)}"
-            f", {'which may cross' if task.floor is None else 'never below'} zero; metric {self.judge.metric.name}",
+            f"Task: {task.describe()}, {ahead}, "
+            f"{'which may cross' if task.floor is None else 'never below'} zero; metric {self.judge.metric.name}",
             f"Data: {len(panel.names):,} series over {panel.end + 1:,} periods, up to "
             f"{layout.clock.spell(panel.first + panel.end)}; {'; '.join(columns) or 'no other columns'}",
             f"Period: {describe_period(layout.clock)}; seasons: {', '.join(map(str, layout.seasons)) or 'none'}"
             + (f"; holidays: {country}" if country else ""),
             f"Validation: {self.judge.backtest.describe()}",
             f"Models: {', '.join(dict.fromkeys(method.name for method in methods))}",
-            f"Time: {'at most' if self.settings.time_limit else 'about'} {max(seconds, 1):,.0f} s, on {workers} workers",
+            f"Time: {limit} {max(seconds, 1):,.0f} s, on {workers} workers",
         ]

@@ -14,7 +14,7 @@ from tabpilot.scoring.forecast.panel import Panel, Running, at, mean_present, ot
 from tabpilot.scoring.steps import Block, Calendar, Step
 
 Named = Iterator[tuple[str, np.ndarray]]
-Anchor = Literal["level", "recent", "seasonal"]
+Anchor = Literal["level", "seasonal"]
 FARTHEST = 30
 """A scaled value is cut off here, since a series that has barely moved has a scale near zero."""
 _SPANS, _CYCLES = (2, 6, 24), 6
@@ -121,10 +121,11 @@ class Features(Stored):
     def _base(self, values: dict[str, np.ndarray], layout: Layout) -> np.ndarray:
         if self.anchor == "level":
             return values["level"]
-        if self.anchor == "recent" or not layout.seasons:
+        if not layout.seasons:
             return values["weighted mean 2"]
         season = max(season for season in layout.seasons if season <= max(level_periods(layout), layout.season))
-        return otherwise(values[f"season {season}, on the level"], values["level"])
+        moved = np.array([values[f"season {season}, on the {name}"] for name in ("level", "recent")])
+        return otherwise(mean_present(moved), values["level"])
 
     def _calendar(self, cells: Cells) -> Named:
         clock, start = cells.layout.clock, cells.places.min()

@@ -113,7 +113,8 @@ class Forecaster(Model):
             last = layout.clock.spell(panel.first + end)
             raise TabpilotError(f"The model was trained up to {last}, and no row is later. Evaluate it on later rows.")
         origins = end + (places - end - layout.gap - 1) // layout.horizon * layout.horizon
-        out[later] = self._bands(panel, panel.find(entries.names)[later], origins[later], places[later], findings)
+        rows = Question(layout, panel, panel.find(entries.names)[later], origins[later].astype(np.intp))
+        out[later] = self._bands(rows, places[later], findings)
         return out
 
     def score_block(self, block: Any, parsed: Any) -> NoReturn:
@@ -127,10 +128,10 @@ class Forecaster(Model):
 
     def _future(self, table: pl.DataFrame, findings: list[Finding]) -> Entries:
         entries, name = self.layout.read(table, "future", findings), self.layout.clock.column.name
-        if (lost := np.isnan(entries.ticks)).any():
+        for row in np.flatnonzero(np.isnan(entries.ticks))[:1].tolist():
             raise TabpilotError(
-                f"Row {lost.argmax() + 1} has {match_columns(table, [name])[name][int(lost.argmax())]!r} in {name!r}, which is "
-                "not a time, or falls on a day or hour that the series never have."
+                f"Row {row + 1} has {match_columns(table, [name])[name][row]!r} in {name!r}, which is not a time, "
+                "or falls on a day or hour that the series never have."
             )
         return replace(entries, ticks=entries.ticks.astype(np.int64))
 
@@ -152,7 +153,7 @@ class Forecaster(Model):
         layout, series, places, end = self.layout, panel.find(entries.names), entries.ticks - panel.first, panel.end
         past = places <= np.where(series < 0, -1, panel.latest[series, -1])
         for wrong, why in [
-            (past, "the history already reaches that far. Backtests are in the experiment's holdout_predictions"),
+            (past, "the history already reaches that far. For backtests, see holdout_predictions"),
             (
                 places > end + layout.reach,
                 "that is past the horizon. Give forecast newer history, or train with a longer one",
@@ -164,18 +165,20 @@ class Forecaster(Model):
                     f"forecasts {self._span(panel)}: {why}."
                 )
         origins = np.minimum(end, places - layout.gap - 1)
-        panel = panel.take(np.unique(series[series >= 0])).updated(entries)
-        return self._bands(panel, panel.find(entries.names), origins, places, findings)
+        asked = panel.take(np.unique(series[series >= 0])).updated(entries)
+        shift = panel.first - asked.first
+        rows = Question(layout, asked, asked.find(entries.names), origins + shift, panel)
+        return self._bands(rows, places + shift, findings)
 
-    def _bands(
-        self, panel: Panel, series: np.ndarray, origins: np.ndarray, places: np.ndarray, findings: list[Finding]
-    ) -> np.ndarray:
+    def _bands(self, rows: Question, places: np.ndarray, findings: list[Finding]) -> np.ndarray:
+        """The forecast for one of `places` from each of `rows`, many of which share a series and an origin."""
+        series, origins = rows.series, rows.origins
         span = np.ptp(origins) + 1
         pairs, pair = np.unique(series * span + origins - origins.min(), return_inverse=True)
-        question = Question(self.layout, panel, pairs // span, pairs % span + origins.min())
+        question = replace(rows, series=pairs // span, origins=pairs % span + origins.min())
         values = sum(w * question.answered_by(member) for w, member in zip(self.weights, self.members, strict=True))
         task: Any = self.heads[0].task
-        findings += _history_findings(question) + _known_findings(self.layout, panel, series, origins, places)
+        findings += _history_findings(question) + _known_findings(self.layout, rows.panel, series, origins, places)
         return task.bands(values, self.intervals.widths(question), self.newcomer)[
             pair, places - origins - self.layout.gap - 1
         ]

@@ -34,10 +34,14 @@ def _decoded(column: Column, values: np.ndarray) -> pl.Series:
 
 @dataclass(frozen=True, eq=False)
 class Regressor(Step):
-    """An ordinary `step` on `features`, and on the outputs of a recipe's fitted `transformer` if there is one."""
+    """An ordinary `step` on `features`, and on the outputs of a recipe's fitted `transformer` if there is one.
+
+    The step's output is in `unit`s of the features' scale.
+    """
 
     features: Features
     step: Step
+    unit: float
     transformer: Step | None = None
 
     def apply(self, x: Question) -> np.ndarray:
@@ -50,7 +54,7 @@ class Regressor(Step):
             if self.step.reads_table
             else table.block
         )
-        return (table.base + table.scale * self.step.apply(rows)[:, 0]).reshape(len(x.series), -1)
+        return (table.base + table.scale * self.unit * self.step.apply(rows)[:, 0]).reshape(len(x.series), -1)
 
 
 @dataclass(frozen=True, eq=False)

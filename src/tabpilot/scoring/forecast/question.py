@@ -14,13 +14,15 @@ class Question:
     """The whole horizon of each of `series`, from the place beside it in `origins`.
 
     A *member* is a step that takes this and gives (series, horizon) values. Past a series' origin it may read only
-    the panel's known columns. Each series has a value at or before its origin.
+    the panel's known columns. Each series has a value at or before its origin. If the panel has only the series that
+    are asked for, `whole` has them all.
     """
 
     layout: Layout
     panel: Panel
     series: np.ndarray
     origins: np.ndarray
+    whole: Panel | None = None
 
     @property
     def places(self) -> np.ndarray:

@@ -9,13 +9,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from tabpilot.kernels import kernel
-from tabpilot.scoring.forecast.panel import Running, mean_present, otherwise, ratio
+from tabpilot.scoring.forecast.panel import Panel, Running, at, mean_present, otherwise, ratio
 from tabpilot.scoring.forecast.question import Question
 from tabpilot.scoring.steps import Step
 
 _ALPHAS = (0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 1.0)
 _TRENDS = ((0.0, 0.0, 0), (0.0, 1.0, 4), (0.1, 0.9, 5), (0.05, 0.98, 5), (0.3, 0.95, 5))
 """How fast the slope learns, how much of it lasts a period, and the charge for its parameters."""
+_LONG_SEASON = 60
 _FADING = 0.9
 """What a cycle counts for in the seasonal pattern, beside the next."""
 
@@ -41,7 +42,7 @@ def _smooth(y: np.ndarray, grid: np.ndarray, level: np.ndarray, slope: np.ndarra
 
 @dataclass(frozen=True, eq=False)
 class Smoothing(Step):
-    """ETS with no trend, a drift or a damped trend. With `theta`, simple smoothing plus half the fitted line's slope."""
+    """ETS with no trend, a drift or a damped trend. With `theta`, simple smoothing plus half the mean slope."""
 
     season: int
     theta: bool = False
@@ -51,13 +52,16 @@ class Smoothing(Step):
         return np.concatenate([self._forecast(x.take(part)) for part in parts if len(part)])
 
     def _forecast(self, x: Question) -> np.ndarray:
-        latest = x.latest
-        y, ahead = x.context(context_periods(self.season), latest), x.places - latest[:, None]
+        return self.extend(x.context(context_periods(self.season), x.latest), x.places - x.latest[:, None])
+
+    def extend(self, y: np.ndarray, ahead: np.ndarray) -> np.ndarray:
+        """Each row's values so many periods `ahead` of its end. A row is a whole number of seasons, with a value."""
         factors, offsets = _seasonal(y, self.season)
         cycles = y.shape[1] // self.season
         y = (y - np.tile(offsets, cycles)) / np.tile(factors, cycles)
 
-        trends = _TRENDS[:1] if self.theta else _TRENDS
+        # A slope that is learnt from one period to the next says nothing of the far future.
+        trends = _TRENDS[: 1 if self.theta else 2 if self.season > _LONG_SEASON else None]
         grid = np.array([(alpha, *trend) for alpha in _ALPHAS for trend in trends]).T.copy()
         alpha, _, phi, charge = grid
         present, drift = ~np.isnan(y), _slope(y)[:, None]
@@ -74,7 +78,7 @@ class Smoothing(Step):
         fit += charge * (1 + 6 / np.maximum(count - 4, 0.01) * (1 + 100 * (count < 5)))
         weights = np.exp((fit.min(axis=1, keepdims=True) - fit) / 2)
         weights /= weights.sum(axis=1, keepdims=True)
-        out = (weights * level).sum(axis=1, keepdims=True) + np.zeros(ahead.shape)
+        out = (weights * level).sum(axis=1, keepdims=True) + np.zeros((len(y), ahead.shape[1]))
         if self.theta:
             lag = (weights * (1 - (1 - alpha) ** count) / alpha).sum(axis=1, keepdims=True)
             out += drift / 2 * (ahead - 1 + lag) * (count > 4)
@@ -83,6 +87,40 @@ class Smoothing(Step):
             out += (weights * slope)[:, phi == lasting].sum(axis=1, keepdims=True) * periods
         phase = (ahead - 1) % self.season
         return out * factors[rows, phase] + offsets[rows, phase]
+
+
+@dataclass(frozen=True, eq=False)
+class TopDown(Smoothing):
+    """A group's forecast times that of each series' share of it, since a total shows a trend or season more clearly.
+
+    Series are grouped `by` one of the static columns, or else all together.
+    """
+
+    by: int | None = None
+
+    def _forecast(self, x: Question) -> np.ndarray:
+        out, periods, whole = super()._forecast(x), context_periods(self.season), x.whole or x.panel
+        for origin in np.unique(x.origins):
+            rows, places = np.flatnonzero(x.origins == origin), origin + np.arange(1 - periods, 1)
+            peers = at(whole.y, np.arange(len(whole.y))[:, None], places + x.panel.first - whole.first)
+            groups, group = np.unique(self._groups(x.panel)[x.series[rows]], return_inverse=True)
+            totals = np.array([_index(peers[self._groups(whole) == one]) for one in groups])
+            shares = ratio(at(x.panel.y, x.series[rows, None], places), totals[group])
+            if (usable := (~np.isnan(shares)).sum(axis=1) > 3).any():
+                used, group = np.unique(group[usable], return_inverse=True)
+                ahead = x.layout.steps[None]
+                out[rows[usable]] = self.extend(totals[used], ahead)[group] * self.extend(shares[usable], ahead)
+        return out
+
+    def _groups(self, panel: Panel) -> np.ndarray:
+        return np.zeros(len(panel.y)) if self.by is None else otherwise(panel.static[self.by], -1)
+
+
+def _index(y: np.ndarray) -> np.ndarray:
+    """The total of some series over what those that are present usually add up to. Newcomers are left out."""
+    counts = (~np.isnan(y)).sum(axis=1)
+    y = y[counts > counts.max(initial=0) / 2]
+    return ratio(np.nansum(y, axis=0), mean_present(y, 1) @ ~np.isnan(y))
 
 
 def _slope(y: np.ndarray) -> np.ndarray:
