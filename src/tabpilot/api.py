@@ -30,6 +30,28 @@ def train(data: Any, target: Any = None, **settings: Any) -> "Experiment":
     return _conduct(started, chosen, data)
 
 
+def preview(data: Any, **settings: Any) -> dict[str, Any]:
+    """The `plan` and first `findings` that `train` would give on this machine. Nothing is trained or written."""
+    from tabpilot.experiment.checks import read_tables
+    from tabpilot.experiment.machine import worker_count
+    from tabpilot.experiment.recipes import added_recipes
+    from tabpilot.experiment.study import Study
+    from tabpilot.forecasting.job import Job as Forecast
+    from tabpilot.unsupervised.job import Job as Unsupervised
+
+    chosen = make_settings(**settings)
+    tables, workers = read_tables(data, chosen, []), worker_count(chosen.n_jobs)
+    if chosen.unsupervised:
+        job = Unsupervised.of(tables, chosen)
+        return {"plan": job.plan(), "findings": job.findings}
+    with added_recipes(chosen) as added:
+        if chosen.horizon:
+            forecast = Forecast.of(tables, chosen, added)
+            return {"plan": forecast.plan(workers), "findings": forecast.findings}
+        study = Study.of(tables, chosen, added=added, workers=workers)
+    return {"plan": study.describe(study.expected_seconds(workers), workers), "findings": study.findings}
+
+
 def resume(folder: str | Path, *, trust: bool = False, **effort: Any) -> "Experiment":
     """Continue an experiment, or search further. Takes `time_limit`, `accuracy`, `n_jobs`, `cluster` and `quiet`."""
     started = time.time()
@@ -76,6 +98,8 @@ def _conduct(
     work: Callable | None = None,
     source: "Experiment | None" = None,
 ) -> "Experiment":
+    if settings.unsupervised:
+        return _conduct_unsupervised(started, settings, data, resuming)
     with _start_workers(settings) as workers, ExitStack() as stack:
         from threadpoolctl import threadpool_limits
 
@@ -131,3 +155,33 @@ def _conduct(
             added.finish(finish_experiment, experiment, study, audited, tables.get("test"))
             progress.findings(experiment.findings)
     return experiment
+
+
+def _conduct_unsupervised(started: float, settings: Settings, data: Any, resuming: "Experiment | None") -> "Experiment":
+    from threadpoolctl import threadpool_limits
+
+    from tabpilot.experiment import folder as files
+    from tabpilot.experiment.checks import read_tables
+    from tabpilot.experiment.results import Experiment
+    from tabpilot.report.progress import terminal_progress
+    from tabpilot.unsupervised.job import Job
+
+    if resuming:
+        folder, record = resuming.folder, resuming.record
+        job = Job.of(files.load_tables(folder), settings)
+    else:
+        files.check_unused(settings.out)
+        noticed: list[Finding] = []
+        tables = read_tables(data, settings, noticed)
+        job = Job.of(tables, settings)
+        job.findings[:0] = noticed
+        folder = files.claim(settings)
+        record = {
+            "settings": settings.model_dump(mode="json", exclude_defaults=True),
+            "data_sha256": files.save_tables(folder, tables),
+            "versions": files.versions(),
+            "column_kinds": settings.column_kinds | {c.name: c.kind for c in job.schema.columns},
+        }
+    with terminal_progress(settings.quiet) as progress, threadpool_limits(1):
+        job.execute(folder, record, started, progress)
+    return Experiment(folder)

@@ -2,6 +2,7 @@ import json
 import re
 import subprocess
 import sys
+from dataclasses import replace
 from datetime import date, timedelta
 from pathlib import Path
 
@@ -165,7 +166,6 @@ def test_sparse_constant_late_and_ended_series_train_together(train):
     assert not experiment.leaderboard["failure"].count()
     with pytest.warns(tp.TabpilotWarning, match="series have"):
         means = dict(experiment.model.forecast().group_by("item").agg(pl.mean("y")).rows())
-    print(experiment.leaderboard, means, values[1][-20:])
     assert 0.05 < means[1] < 0.7 and means[2] == 0 and means[3] == pytest.approx(7, abs=0.3) and 15 < means[5] < 25
 
 
@@ -175,7 +175,7 @@ def test_holidays_are_found_and_forecast(forecast):
     days = pl.date_range(date(2027, 1, 1), date(2030, 7, 1), eager=True)
     closed = days.is_in(list(country_holidays("US", years=range(2027, 2031)))).to_numpy()
     y = 100 - 70 * closed + np.random.default_rng(0).normal(size=len(days))
-    experiment = forecast(days, y, horizon=7, models="linear")
+    experiment = forecast(days, y, horizon=7, models=["ets", "lightgbm"], accuracy=2)
     assert "holidays: US" in " ".join(experiment.record["plan"])
     assert (experiment.model.forecast()["y"] < 70).to_list() == [False, False, True, False, False, False, False]
 
@@ -190,6 +190,20 @@ def test_the_folder_is_an_experiments(shops, earlier):
     assert {line["recipe"] for line in lines} >= {"seasonal_naive", "ets", "theta", "lightgbm", "linear"}
     page = shops.report.read_text()
     assert all(text in page for text in ["Error by horizon", "Error by series", '"name": "Forecast"', "pinball"])
+
+
+def test_a_damaged_file_is_refused_at_load(shops, tmp_path):
+    model = shops.model
+    learnt = next(member for member in model.members if hasattr(member, "inputs"))
+    for damage in [
+        {"weights": np.ones(99)},
+        {"history": replace(model.history, known=model.history.known[:, :1])},
+        {"layout": replace(model.layout, horizon=8)},
+        {"members": (replace(learnt, inputs=2),), "weights": np.ones(1)},
+    ]:
+        replace(model, **damage).save(tmp_path / "model")
+        with pytest.raises(tp.TabpilotError, match="damaged"):
+            tp.load(tmp_path / "model")
 
 
 def test_a_run_repeats_exactly_on_more_workers(shops, train, earlier):

@@ -6,11 +6,41 @@ import warnings
 from collections.abc import Sequence
 
 from tabpilot import __version__
-from tabpilot.cli import demo, evaluate, forecast, monitor, predict, profile, recipes, resample, train, wrangle
+from tabpilot.cli import (
+    demo,
+    evaluate,
+    explain,
+    export,
+    forecast,
+    monitor,
+    predict,
+    profile,
+    recipes,
+    resample,
+    serve,
+    train,
+    ui,
+    wrangle,
+)
 from tabpilot.cli.parsing import Parser
 from tabpilot.errors import TabpilotError
 
-COMMANDS = (demo, profile, wrangle, train, predict, forecast, evaluate, monitor, resample, recipes)
+COMMANDS = (
+    demo,
+    ui,
+    profile,
+    wrangle,
+    train,
+    predict,
+    forecast,
+    explain,
+    evaluate,
+    monitor,
+    resample,
+    recipes,
+    serve,
+    export,
+)
 """Each module's `add_commands` adds its parsers, whose `run` takes the options and may give an exit status."""
 
 

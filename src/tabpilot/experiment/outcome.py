@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -50,6 +51,15 @@ def leaderboard_entry(trial: Trial, weight: float, copies: int = 1) -> dict[str,
         "features": len(trial.candidate.features),
         "failure": trial.failure and trial.failure.splitlines()[0],
     }
+
+
+def scores(model: Model, greater_is_better: Sequence[bool]) -> list[dict[str, Any]]:
+    """Each target's score, for those who cannot load the model or do not trust it."""
+    return [
+        {"target": head.task.target, "task": head.task.name, "greater_is_better": greater}
+        | {name: None if value != value else value for name, value in asdict(head.score).items()}
+        for head, greater in zip(model.heads, greater_is_better, strict=True)
+    ]
 
 
 def holdout_table(study: Study, verdicts: Sequence[Verdict], model: Model) -> pl.DataFrame:

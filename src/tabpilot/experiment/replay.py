@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 
 def entry_model(experiment: "Experiment", entry: str | int, added: Added) -> Model:
+    if experiment.settings.unsupervised:
+        raise TabpilotError("A run without a target keeps one model. For another, train with models or n_clusters set.")
     if experiment.settings.horizon:
         raise TabpilotError("A forecast keeps only its blend. For one kind of member alone, train with models set.")
     journal = Journal(experiment.folder, experiment.trust)

@@ -77,7 +77,7 @@ class Learning(Method):
         if self.learner.reads_table:
             names = [feature.name for feature in rows.features]
             rows = replace(rows, x=pl.from_numpy(rows.x, names, orient="row").fill_nan(None))
-        return Regressor(self.features, self.learner.fit(rows, control).step, unit, transformer)
+        return Regressor(self.features, self.learner.fit(rows, control).step, len(rows.features), unit, transformer)
 
     def extra_features(self, problem: Problem, cut: int, cells: Cells) -> tuple[Step | None, np.ndarray | None]:
         """A step that makes further features, and their values for the training `cells`."""

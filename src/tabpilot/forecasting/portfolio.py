@@ -11,11 +11,11 @@ from tabpilot.builtin.models.mlp import MLP
 from tabpilot.forecasting.methods import MOST_FOR_EACH_VALUE, Fixed, Learning, Method, Problem
 from tabpilot.scoring.forecast.features import Anchor, Features
 from tabpilot.scoring.forecast.question import SeasonalNaive
-from tabpilot.scoring.forecast.smoothing import Smoothing, TopDown
+from tabpilot.scoring.forecast.smoothing import LONGEST_SEASON, Smoothing, TopDown
 
 BASELINE = "seasonal_naive"
 BUILT_IN = (BASELINE, "naive", "ets", "theta", "linear", "lightgbm", "mlp")
-_LONGEST_SMOOTHED, _FEWEST_IN_A_GROUP, _MOST_GROUPS = 2_100, 3, 200
+_FEWEST_IN_A_GROUP, _MOST_GROUPS = 3, 200
 _TREE_ROW_SECONDS, _LINEAR_ROW_SECONDS, _BATCH_SECONDS = 1.6e-7, 8e-6, 4e-4
 _MOST_ROWS = 600_000
 
@@ -74,7 +74,7 @@ class Portfolio:
         positive = bool(np.nanmin(y) >= 0)
         if layout.season > 1 or BASELINE not in names:
             yield Fixed("Naive", "naive", SeasonalNaive(1))
-        seasons = [season for season in layout.seasons if season <= min(_LONGEST_SMOOTHED, y.shape[1] / 1.5)][:2]
+        seasons = [season for season in layout.seasons if season <= min(LONGEST_SEASON, y.shape[1] / 1.5)][:2]
         for season in seasons or [1]:
             suffix = f", season {season}" * (len(seasons) > 1)
             yield Fixed(f"ETS{suffix}", "ets", Smoothing(season))

@@ -6,12 +6,13 @@ from typing import Literal
 
 import numpy as np
 
-from tabpilot.archive import Stored
+from tabpilot.archive import Stored, require
 from tabpilot.data.dates import DAY
 from tabpilot.kernels import kernel
 from tabpilot.scoring.forecast.layout import Layout
 from tabpilot.scoring.forecast.panel import Panel, Running, at, mean_present, otherwise, ratio
 from tabpilot.scoring.steps import Block, Calendar, Step
+from tabpilot.scoring.steps.base import checked_width
 
 Named = Iterator[tuple[str, np.ndarray]]
 Anchor = Literal["level", "seasonal"]
@@ -78,6 +79,9 @@ class Features(Stored):
     relative: bool = False
     yearly: bool = False
     holidays: Step | None = None
+
+    def check(self) -> None:
+        require(self.holidays is None or checked_width(self.holidays, 1) == 1, "the holidays are not one column")
 
     @np.errstate(invalid="ignore", over="ignore")
     def table(self, cells: Cells, extra: np.ndarray | None = None) -> Table:

@@ -7,6 +7,7 @@ from typing import Any, NoReturn
 import numpy as np
 import polars as pl
 
+from tabpilot.archive import require, require_array
 from tabpilot.data.names import match_columns
 from tabpilot.data.schema import one_row_table
 from tabpilot.data.sources import is_pandas, load_table
@@ -14,9 +15,9 @@ from tabpilot.errors import TabpilotError, listed
 from tabpilot.findings import Finding, warn
 from tabpilot.metrics.score import Score
 from tabpilot.scoring.forecast.intervals import Intervals
-from tabpilot.scoring.forecast.layout import Layout, spoken
+from tabpilot.scoring.forecast.layout import BETWEEN, Layout, spoken
 from tabpilot.scoring.forecast.panel import Entries, Panel, at
-from tabpilot.scoring.forecast.question import Question
+from tabpilot.scoring.forecast.question import Member, Question
 from tabpilot.scoring.model import Model
 from tabpilot.scoring.steps import Step
 from tabpilot.tasks.regression import Regression
@@ -61,6 +62,17 @@ class Forecaster(Model):
     intervals: Intervals
     coverage: float
     newcomer: np.ndarray
+
+    def check(self) -> None:
+        layout, history = self.layout, self.history
+        require(len(self.heads) == 1 and isinstance(self.heads[0].task, Forecast), "the task is not a forecast")
+        require(self.members and all(isinstance(one, Member) for one in self.members), "a member cannot forecast")
+        require_array(self.weights, "weights", np.floating, len(self.members))
+        require_array(self.intervals.reaches, "reaches", np.floating, layout.horizon)
+        require_array(self.newcomer, "newcomer", np.floating, 3)
+        for part in ("known", "past", "static"):
+            require(len(getattr(layout, part)) == len(getattr(history, part)), f"the {part} columns do not match")
+        require(all(name.count(BETWEEN) >= len(layout.keys) - 1 for name in history.names), "a name lacks a key")
 
     def forecast(self, future: Any = None, history: Any = None) -> Any:
         """The next `horizon` periods, as series, time and prediction columns.

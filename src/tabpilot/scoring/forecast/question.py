@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from tabpilot.archive import require
 from tabpilot.scoring.forecast.layout import Layout
 from tabpilot.scoring.forecast.panel import Panel, at, otherwise
 from tabpilot.scoring.steps import Step
@@ -13,9 +14,7 @@ from tabpilot.scoring.steps import Step
 class Question:
     """The whole horizon of each of `series`, from the place beside it in `origins`.
 
-    A *member* is a step that takes this and gives (series, horizon) values. Past a series' origin it may read only
-    the panel's known columns. Each series has a value at or before its origin. If the panel has only the series that
-    are asked for, `whole` has them all.
+    If the panel has only the series that are asked for, `whole` has them all.
     """
 
     layout: Layout
@@ -49,11 +48,21 @@ class Question:
         return out
 
 
+class Member(Step):
+    """A step that answers a question with (series, horizon) values.
+
+    Past a series' origin it may read only the known columns. Each series has a value at or before its origin.
+    """
+
+
 @dataclass(frozen=True, eq=False)
-class SeasonalNaive(Step):
+class SeasonalNaive(Member):
     """The latest value from the same point of the season or, where there is none, the latest of all."""
 
     season: int
+
+    def check(self) -> None:
+        require(self.season > 0, "the season is not positive")
 
     def apply(self, x: Question) -> np.ndarray:
         series, latest = x.series[:, None], x.latest[:, None]

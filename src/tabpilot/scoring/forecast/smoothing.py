@@ -8,15 +8,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tabpilot.archive import require
 from tabpilot.kernels import kernel
 from tabpilot.scoring.forecast.panel import Panel, Running, at, mean_present, otherwise, ratio
-from tabpilot.scoring.forecast.question import Question
-from tabpilot.scoring.steps import Step
+from tabpilot.scoring.forecast.question import Member, Question
 
 _ALPHAS = (0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 1.0)
 _TRENDS = ((0.0, 0.0, 0), (0.0, 1.0, 4), (0.1, 0.9, 5), (0.05, 0.98, 5), (0.3, 0.95, 5))
 """How fast the slope learns, how much of it lasts a period, and the charge for its parameters."""
-_LONG_SEASON = 60
+_LONG_SEASON, LONGEST_SEASON = 60, 2_100
 _FADING = 0.9
 """What a cycle counts for in the seasonal pattern, beside the next."""
 
@@ -41,11 +41,14 @@ def _smooth(y: np.ndarray, grid: np.ndarray, level: np.ndarray, slope: np.ndarra
 
 
 @dataclass(frozen=True, eq=False)
-class Smoothing(Step):
+class Smoothing(Member):
     """ETS with no trend, a drift or a damped trend. With `theta`, simple smoothing plus half the mean slope."""
 
     season: int
     theta: bool = False
+
+    def check(self) -> None:
+        require(0 < self.season <= LONGEST_SEASON, "the season is out of range")
 
     def apply(self, x: Question) -> np.ndarray:
         parts = np.array_split(np.arange(len(x.series)), len(x.series) * context_periods(self.season) // 500_000 + 1)

@@ -7,11 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from tabpilot.archive import require, require_array, require_indices
 from tabpilot.scoring.steps.base import Block, Step, by_feature
-from tabpilot.scoring.steps.forest_kernel import BlockScorer, Walker
-from tabpilot.tasks.base import Link, apply_link
+from tabpilot.scoring.steps.dense_kernel import LINKS, link_rows
+from tabpilot.scoring.steps.forest_kernel import BlockScorer, Walker, are_trees
+from tabpilot.tasks.base import Link
 
-_FEWEST_FOR_BLOCKS = 24
+_FEWEST_FOR_BLOCKS = 12
 _END_TO_END = ("sizes", "outputs", "feature", "threshold", "missing_left", "children")
 
 
@@ -37,6 +39,31 @@ class Forest(Step):
     base: np.ndarray
     link: Link = "identity"
 
+    def check(self) -> None:
+        require_array(self.sizes, "sizes", np.int32, None)
+        trees, splits = len(self.sizes), int(self.sizes.sum())
+        require_array(self.outputs, "outputs", np.int32, trees)
+        require_array(self.feature, "feature", np.int32, splits)
+        require_array(self.threshold, "threshold", np.float32, splits)
+        require_array(self.missing_left, "missing_left", np.bool, splits)
+        require_array(self.children, "children", np.int32, splits, 2)
+        require_array(self.category_set, "category_set", np.int32, splits)
+        require_array(self.members, "members", np.bool, None, None)
+        require_array(self.leaves, "leaves", np.floating, splits + trees, None)
+        require_array(self.base, "base", np.floating, None)
+        require(self.leaves.shape[1] and self.members.shape[1], "the leaves or category sets are empty")
+        require_indices(self.sizes, "sizes", splits + 1)
+        require_indices(self.outputs, "outputs", len(self.base) - self.leaves.shape[1] + 1)
+        require_indices(self.category_set, "category_set", len(self.members), least=-1)
+        marks = max(np.count_nonzero(self.category_set >= 0), len(self.members)) * (self.members.shape[1] + 1)
+        require(marks < min(2**31, 8 * self.members.size + 2**24), "the category sets are too large")
+        require(not np.isnan(self.threshold).any(), "a threshold is not a number")
+        require(are_trees(self.sizes, self.children), "the children do not form trees")
+
+    def width(self, inputs: int) -> int:
+        require_indices(self.feature, "feature", inputs)
+        return len(self.base)
+
     @cached_property
     def _walker(self) -> Walker:
         return Walker(self, np.ones(len(self.sizes), bool))
@@ -49,7 +76,7 @@ class Forest(Step):
         margin = np.empty((len(self.base), len(x)))
         margin[:] = self.base[:, None]
         (self._walker if len(x) < _FEWEST_FOR_BLOCKS else self._blocks).add_leaves(by_feature(x), margin)
-        return apply_link(self.link, margin.T).astype(np.float32)
+        return link_rows(margin, LINKS.index(self.link)).T
 
     def reads(self) -> np.ndarray:
         return np.unique(self.feature)
