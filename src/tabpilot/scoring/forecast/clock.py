@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from tabpilot.archive import Stored
+from tabpilot.archive import Stored, require
 from tabpilot.data.dates import DAY, as_date
 from tabpilot.data.schema import DateColumn, NumberColumn
 from tabpilot.data.text import as_text, is_text
@@ -50,6 +50,11 @@ class Clock(Stored):
     month_end: bool = False
     cycle: int = 1
     open: tuple[int, ...] = (0,)
+
+    def check(self) -> None:
+        require(self.step > 0 and np.isfinite([self.step, self.origin]).all(), "the period is not a positive number")
+        require(self.open and (np.diff([-1, *self.open, self.cycle]) > 0).all(), "the open periods are out of order")
+        self.times(np.zeros(1, np.int64))
 
     @property
     def zone(self) -> str:

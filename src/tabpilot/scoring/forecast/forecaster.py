@@ -7,6 +7,7 @@ from typing import Any, NoReturn
 import numpy as np
 import polars as pl
 
+from tabpilot.archive import require, require_array
 from tabpilot.data.names import match_columns
 from tabpilot.data.schema import one_row_table
 from tabpilot.data.sources import is_pandas, load_table
@@ -14,9 +15,9 @@ from tabpilot.errors import TabpilotError, listed
 from tabpilot.findings import Finding, warn
 from tabpilot.metrics.score import Score
 from tabpilot.scoring.forecast.intervals import Intervals
-from tabpilot.scoring.forecast.layout import Layout, spoken
+from tabpilot.scoring.forecast.layout import BETWEEN, Layout, spoken
 from tabpilot.scoring.forecast.panel import Entries, Panel, at
-from tabpilot.scoring.forecast.question import Question
+from tabpilot.scoring.forecast.question import Member, Question
 from tabpilot.scoring.model import Model
 from tabpilot.scoring.steps import Step
 from tabpilot.tasks.regression import Regression
@@ -61,6 +62,17 @@ class Forecaster(Model):
     intervals: Intervals
     coverage: float
     newcomer: np.ndarray
+
+    def check(self) -> None:
+        layout, history = self.layout, self.history
+        require(len(self.heads) == 1 and isinstance(self.heads[0].task, Forecast), "the task is not a forecast")
+        require(self.members and all(isinstance(one, Member) for one in self.members), "a member cannot forecast")
+        require_array(self.weights, "weights", np.floating, len(self.members))
+        require_array(self.intervals.reaches, "reaches", np.floating, layout.horizon)
+        require_array(self.newcomer, "newcomer", np.floating, 3)
+        for part in ("known", "past", "static"):
+            require(len(getattr(layout, part)) == len(getattr(history, part)), f"the {part} columns do not match")
+        require(all(name.count(BETWEEN) >= len(layout.keys) - 1 for name in history.names), "a name lacks a key")
 
     def forecast(self, future: Any = None, history: Any = None) -> Any:
         """The next `horizon` periods, as series, time and prediction columns.
@@ -113,7 +125,8 @@ class Forecaster(Model):
             last = layout.clock.spell(panel.first + end)
             raise TabpilotError(f"The model was trained up to {last}, and no row is later. Evaluate it on later rows.")
         origins = end + (places - end - layout.gap - 1) // layout.horizon * layout.horizon
-        out[later] = self._bands(panel, panel.find(entries.names)[later], origins[later], places[later], findings)
+        rows = Question(layout, panel, panel.find(entries.names)[later], origins[later].astype(np.intp))
+        out[later] = self._bands(rows, places[later], findings)
         return out
 
     def score_block(self, block: Any, parsed: Any) -> NoReturn:
@@ -127,10 +140,10 @@ class Forecaster(Model):
 
     def _future(self, table: pl.DataFrame, findings: list[Finding]) -> Entries:
         entries, name = self.layout.read(table, "future", findings), self.layout.clock.column.name
-        if (lost := np.isnan(entries.ticks)).any():
+        for row in np.flatnonzero(np.isnan(entries.ticks))[:1].tolist():
             raise TabpilotError(
-                f"Row {lost.argmax() + 1} has {match_columns(table, [name])[name][int(lost.argmax())]!r} in {name!r}, which is "
-                "not a time, or falls on a day or hour that the series never have."
+                f"Row {row + 1} has {match_columns(table, [name])[name][row]!r} in {name!r}, which is not a time, "
+                "or falls on a day or hour that the series never have."
             )
         return replace(entries, ticks=entries.ticks.astype(np.int64))
 
@@ -152,7 +165,7 @@ class Forecaster(Model):
         layout, series, places, end = self.layout, panel.find(entries.names), entries.ticks - panel.first, panel.end
         past = places <= np.where(series < 0, -1, panel.latest[series, -1])
         for wrong, why in [
-            (past, "the history already reaches that far. Backtests are in the experiment's holdout_predictions"),
+            (past, "the history already reaches that far. For backtests, see holdout_predictions"),
             (
                 places > end + layout.reach,
                 "that is past the horizon. Give forecast newer history, or train with a longer one",
@@ -164,18 +177,20 @@ class Forecaster(Model):
                     f"forecasts {self._span(panel)}: {why}."
                 )
         origins = np.minimum(end, places - layout.gap - 1)
-        panel = panel.take(np.unique(series[series >= 0])).updated(entries)
-        return self._bands(panel, panel.find(entries.names), origins, places, findings)
+        asked = panel.take(np.unique(series[series >= 0])).updated(entries)
+        shift = panel.first - asked.first
+        rows = Question(layout, asked, asked.find(entries.names), origins + shift, panel)
+        return self._bands(rows, places + shift, findings)
 
-    def _bands(
-        self, panel: Panel, series: np.ndarray, origins: np.ndarray, places: np.ndarray, findings: list[Finding]
-    ) -> np.ndarray:
+    def _bands(self, rows: Question, places: np.ndarray, findings: list[Finding]) -> np.ndarray:
+        """The forecast for one of `places` from each of `rows`, many of which share a series and an origin."""
+        series, origins = rows.series, rows.origins
         span = np.ptp(origins) + 1
         pairs, pair = np.unique(series * span + origins - origins.min(), return_inverse=True)
-        question = Question(self.layout, panel, pairs // span, pairs % span + origins.min())
+        question = replace(rows, series=pairs // span, origins=pairs % span + origins.min())
         values = sum(w * question.answered_by(member) for w, member in zip(self.weights, self.members, strict=True))
         task: Any = self.heads[0].task
-        findings += _history_findings(question) + _known_findings(self.layout, panel, series, origins, places)
+        findings += _history_findings(question) + _known_findings(self.layout, rows.panel, series, origins, places)
         return task.bands(values, self.intervals.widths(question), self.newcomer)[
             pair, places - origins - self.layout.gap - 1
         ]

@@ -7,12 +7,15 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from tabpilot.archive import require
 from tabpilot.data.schema import CategoryColumn, Column
+from tabpilot.errors import TabpilotError
 from tabpilot.scoring.forecast.features import Cells, Features
 from tabpilot.scoring.forecast.layout import Layout
 from tabpilot.scoring.forecast.panel import Panel, at
-from tabpilot.scoring.forecast.question import Question
+from tabpilot.scoring.forecast.question import Member, Question
 from tabpilot.scoring.steps import Step
+from tabpilot.scoring.steps.base import checked_width
 from tabpilot.scoring.steps.custom import Code, blame
 
 
@@ -33,28 +36,38 @@ def _decoded(column: Column, values: np.ndarray) -> pl.Series:
 
 
 @dataclass(frozen=True, eq=False)
-class Regressor(Step):
-    """An ordinary `step` on `features`, and on the outputs of a recipe's fitted `transformer` if there is one."""
+class Regressor(Member):
+    """An ordinary `step` on so many `inputs`: the `features`, and the outputs of any recipe's `transformer`.
+
+    The step's output is in `unit`s of the features' scale.
+    """
 
     features: Features
     step: Step
+    inputs: int
+    unit: float
     transformer: Step | None = None
+
+    def check(self) -> None:
+        require(checked_width(self.step, self.inputs) in (None, 1), "the step does not give one value")
 
     def apply(self, x: Question) -> np.ndarray:
         series, origins = np.repeat(x.series, x.layout.horizon), np.repeat(x.origins, x.layout.horizon)
         places = x.places.ravel()
         extra = self.transformer and self.transformer.apply(recipe_rows(x.layout, x.panel, series, places))
         table = self.features.table(Cells(x.layout, x.panel, series, origins, places), extra)
+        if len(table.names) != self.inputs:
+            raise TabpilotError("This model is damaged: its features do not match what its members read.")
         rows = (
             pl.from_numpy(table.block, table.names, orient="row").fill_nan(None)
             if self.step.reads_table
             else table.block
         )
-        return (table.base + table.scale * self.step.apply(rows)[:, 0]).reshape(len(x.series), -1)
+        return (table.base + table.scale * self.unit * self.step.apply(rows)[:, 0]).reshape(len(x.series), -1)
 
 
 @dataclass(frozen=True, eq=False)
-class Refitted(Step):
+class Refitted(Member):
     """A recipe's own model of the series, fitted again at each origin, since it may count steps from its last row.
 
     `code` holds a function of the history's rows and values, and the future's rows.
