@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -56,7 +56,7 @@ def _regression(x: np.ndarray, wanted: np.ndarray) -> Network:
     """Each wanted coordinate from all the others."""
     precision = np.linalg.inv(np.cov(x.T) + 0.02 * np.eye(x.shape[1]))
     weights = (np.eye(x.shape[1]) - precision / np.diag(precision))[:, wanted]
-    return Network.linear(weights, x.mean(axis=0)[wanted] - x.mean(axis=0) @ weights)
+    return replace(Network.linear(weights, x.mean(axis=0)[wanted] - x.mean(axis=0) @ weights), double=True)
 
 
 def isolation_forest(x: np.ndarray, trees: int, seed: int) -> Forest:
