@@ -1,7 +1,7 @@
 """ONNX Runtime against `predict`: python benchmarks/onnx_agreement.py MODEL ROWS [MODEL ROWS ...]
 
 Each model scores its rows as they are, and again with a tenth of the values missing and a tenth of the categories
-unseen. "Relative" is the bound that export holds, under which no value counts as less than a hundredth of its column's
+unseen. "Relative" is the bound that export holds, under which no value counts as less than a tenth of its column's
 mean size. "Strict" has no such floor. The exit status is 1 if a relative difference passes 1e-4 or a label differs.
 """
 

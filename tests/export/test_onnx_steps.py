@@ -14,7 +14,19 @@ from tabpilot.export.onnx.agreement import open_session
 from tabpilot.export.onnx.builder import Builder, side_by_side
 from tabpilot.export.onnx.pipeline import convert
 from tabpilot.recipes.contracts import Brief, Control
-from tabpilot.scoring.steps import Arithmetic, Bins, Blend, Calendar, Chain, Lookup, LookupTable, RowSummary, Select
+from tabpilot.scoring.steps import (
+    Arithmetic,
+    Bins,
+    Blend,
+    Calendar,
+    Chain,
+    Curves,
+    Lookup,
+    LookupTable,
+    RowSummary,
+    Select,
+)
+from tabpilot.unsupervised.anomaly import _regression
 
 LEARNERS = builtin_registry().learners
 EDGES = [0.0, -0.0, 1.0, -1.0, np.nan, 1e30, -1e20, 1e-30, 0.1, 3.0]
@@ -67,6 +79,14 @@ def test_lookups_are_identical_for_any_number_of_keys(shapes, seed):
 @pytest.mark.parametrize("recipe", [PCA(), TruncatedSVD(), ClusterDistances()], ids=lambda recipe: recipe.name)
 def test_projections_are_identical(recipe):
     assert_identical(recipe.fit(learning_rows("binary")), awkward_block(2000, seed=5))
+
+
+def test_what_an_isolation_forest_reads_is_identical():
+    rng = np.random.default_rng(0)
+    knots, table = np.float32([[-1, 0, 0.1, 2], [-2, 1, np.inf, np.inf]]), rng.normal(size=(2, 5, 1)).astype(np.float32)
+    assert_identical(Curves(knots, table), mixed(3000, 2))
+    x = rng.normal(size=(3000, 40)).astype(np.float32)
+    assert_identical(_regression(x, np.arange(5)), x)
 
 
 @pytest.mark.parametrize("kind", ["binary", "multiclass", "skewed"])

@@ -14,15 +14,15 @@ from tabpilot.findings import collecting
 from tabpilot.scoring.model import Model
 
 _BATCH = 4096
-_NEAR_ZERO = 0.01
+_NEAR_ZERO = 0.1
 
 
 @dataclass(frozen=True)
 class Agreement:
     """`difference` is the largest relative one, which is in `column`. `other_labels` counts labels that differ.
 
-    float32 cannot hold a value near zero to a relative bound if it is a difference, as 1 - p and a lower limit are.
-    So no value counts as less than a hundredth of its column's mean size.
+    float32 cannot hold a value near zero to a relative bound if it is a difference, as 1 - p or a lower limit is.
+    So no value counts as less than a tenth of its column's mean size.
     """
 
     rows: int

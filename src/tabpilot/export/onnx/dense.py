@@ -57,12 +57,14 @@ def _shaped(shape: int, x: Value, centres: np.ndarray, scales: np.ndarray) -> Va
 
 @converts(Curves)
 def _curves(step: Curves, x: Value) -> Value:
-    inputs, _, depth = step.table.shape
+    """Like the step, it goes by way of a position in float32, so that a single curve rounds in the same way."""
+    inputs, length, depth = step.table.shape
     low, share = locate(x, step.knots)
-    points = step.table[:, :-1].reshape(-1, depth)
-    start, end = low.pick(points), (low + 1).pick(points)
-    curves = start + share.reshape(0, inputs, 1) * (end - start)
-    return curves.unless(x.is_nan().reshape(0, inputs, 1), step.table[:, -1]).reshape(0, inputs * depth)
+    position = ((low - np.arange(inputs) * (length - 1)).cast(np.float32) + share).unless(x.is_nan(), length - 1)
+    knot = position.op("Floor").at_most(length - 2)
+    places, points = knot.cast(np.int64) + np.arange(inputs) * length, step.table.reshape(-1, depth)
+    start, end = places.pick(points, np.float32), (places + 1).pick(points, np.float32)
+    return (start + (position - knot).reshape(0, inputs, 1) * (end - start)).reshape(0, inputs * depth)
 
 
 @converts(Network)
