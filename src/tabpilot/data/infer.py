@@ -46,21 +46,41 @@ def typed_table(table: pl.DataFrame, findings: list[Finding], strays: bool = Tru
     return pl.DataFrame(typed)
 
 
-def infer_schema(table: pl.DataFrame, kinds: Mapping[str, str], keep: Collection[str]) -> tuple[Schema, list[Finding]]:
-    """The schema of every column but the identifiers. `kinds` and `keep` overrule what is inferred."""
+def infer_schema(
+    table: pl.DataFrame, kinds: Mapping[str, str], keep: Collection[str], whole: pl.DataFrame | None = None
+) -> tuple[Schema, list[Finding]]:
+    """The schema of every column but the identifiers. `kinds` and `keep` overrule what is inferred.
+
+    Where `table` is some rows of a `whole` one, a counter shows only there.
+    """
+
+    def identifies(typed: pl.Series) -> bool:
+        if whole is None or len(whole) == len(table) or not typed.dtype.is_numeric():
+            return _is_identifier(typed)
+        differ = typed.head(1000).drop_nulls().is_unique().all()
+        return _is_identifier(typed) or (differ and _is_identifier(_typed(whole[typed.name])))
 
     def infer(series: pl.Series) -> tuple[Column | None, list[Finding]]:
         name, kind = series.name, kinds.get(series.name)
         typed = series if kind else _typed(series)
         guessing = kind is None and name not in keep and table.width > 1
-        if kind == "identifier" or (guessing and _is_identifier(typed)):
-            message = f"Column {name!r} identifies rows, so it is left out. To use it, name it in keep_columns."
-            return None, [Finding("identifier", (name,), message)]
+        if kind == "identifier" or (guessing and identifies(typed)):
+            return None, [identifier_finding(name)]
         return _column(series, typed, kind or _kind(typed))
 
     inferred = _each(infer, table)
     findings = [finding for _, noticed in inferred for finding in noticed]
     return Schema(tuple(column for column, _ in inferred if column)), findings
+
+
+def identifier_finding(name: str) -> Finding:
+    message = f"Column {name!r} identifies rows, so it is left out. To use it, name it in keep_columns."
+    return Finding("identifier", (name,), message)
+
+
+def counters(table: pl.DataFrame) -> list[str]:
+    """The columns of numbers that only identify rows."""
+    return [typed.name for typed in _each(_typed, table) if typed.dtype.is_numeric() and _is_identifier(typed)]
 
 
 def infer_column(series: pl.Series, kind: str | None = None) -> Column:
