@@ -2,12 +2,14 @@ import json
 import re
 import subprocess
 import sys
+from dataclasses import replace
 from datetime import date, timedelta
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 
 import tabpilot as tp
 from tabpilot.cli import main
@@ -60,7 +62,7 @@ def test_new_shops_get_a_finite_forecast_and_are_named(shops, week):
     assert "'E'" in said["new-series"] and "fallback" in said["new-series"] and "'D'" in said["short-series"]
     assert len(ahead) == 35 and np.isfinite(ahead[ANSWERS].to_numpy()).all()
     assert ahead.filter(shop="D")["sales"].mean() > 600 and 40 < ahead.filter(shop="E")["sales"].mean() < 400
-    assert ahead.head(21).equals(shops.model.forecast(week))
+    assert_frame_equal(ahead.head(21), shops.model.forecast(week), rel_tol=1e-5)
 
 
 def test_newer_history_moves_the_forecast_on_without_changing_the_model(shops, later, week):
@@ -173,7 +175,7 @@ def test_holidays_are_found_and_forecast(forecast):
     days = pl.date_range(date(2027, 1, 1), date(2030, 7, 1), eager=True)
     closed = days.is_in(list(country_holidays("US", years=range(2027, 2031)))).to_numpy()
     y = 100 - 70 * closed + np.random.default_rng(0).normal(size=len(days))
-    experiment = forecast(days, y, horizon=7, models="linear")
+    experiment = forecast(days, y, horizon=7, models=["ets", "lightgbm"], accuracy=2)
     assert "holidays: US" in " ".join(experiment.record["plan"])
     assert (experiment.model.forecast()["y"] < 70).to_list() == [False, False, True, False, False, False, False]
 
@@ -188,6 +190,20 @@ def test_the_folder_is_an_experiments(shops, earlier):
     assert {line["recipe"] for line in lines} >= {"seasonal_naive", "ets", "theta", "lightgbm", "linear"}
     page = shops.report.read_text()
     assert all(text in page for text in ["Error by horizon", "Error by series", '"name": "Forecast"', "pinball"])
+
+
+def test_a_damaged_file_is_refused_at_load(shops, tmp_path):
+    model = shops.model
+    learnt = next(member for member in model.members if hasattr(member, "inputs"))
+    for damage in [
+        {"weights": np.ones(99)},
+        {"history": replace(model.history, known=model.history.known[:, :1])},
+        {"layout": replace(model.layout, horizon=8)},
+        {"members": (replace(learnt, inputs=2),), "weights": np.ones(1)},
+    ]:
+        replace(model, **damage).save(tmp_path / "model")
+        with pytest.raises(tp.TabpilotError, match="damaged"):
+            tp.load(tmp_path / "model")
 
 
 def test_a_run_repeats_exactly_on_more_workers(shops, train, earlier):

@@ -6,15 +6,16 @@ from typing import Literal
 
 import numpy as np
 
-from tabpilot.archive import Stored
+from tabpilot.archive import Stored, require
 from tabpilot.data.dates import DAY
 from tabpilot.kernels import kernel
 from tabpilot.scoring.forecast.layout import Layout
 from tabpilot.scoring.forecast.panel import Panel, Running, at, mean_present, otherwise, ratio
 from tabpilot.scoring.steps import Block, Calendar, Step
+from tabpilot.scoring.steps.base import checked_width
 
 Named = Iterator[tuple[str, np.ndarray]]
-Anchor = Literal["level", "recent", "seasonal"]
+Anchor = Literal["level", "seasonal"]
 FARTHEST = 30
 """A scaled value is cut off here, since a series that has barely moved has a scale near zero."""
 _SPANS, _CYCLES = (2, 6, 24), 6
@@ -79,6 +80,9 @@ class Features(Stored):
     yearly: bool = False
     holidays: Step | None = None
 
+    def check(self) -> None:
+        require(self.holidays is None or checked_width(self.holidays, 1) == 1, "the holidays are not one column")
+
     @np.errstate(invalid="ignore", over="ignore")
     def table(self, cells: Cells, extra: np.ndarray | None = None) -> Table:
         """`extra` is (cells, outputs) from a recipe, which may or may not be in the target's units."""
@@ -121,10 +125,11 @@ class Features(Stored):
     def _base(self, values: dict[str, np.ndarray], layout: Layout) -> np.ndarray:
         if self.anchor == "level":
             return values["level"]
-        if self.anchor == "recent" or not layout.seasons:
+        if not layout.seasons:
             return values["weighted mean 2"]
         season = max(season for season in layout.seasons if season <= max(level_periods(layout), layout.season))
-        return otherwise(values[f"season {season}, on the level"], values["level"])
+        moved = np.array([values[f"season {season}, on the {name}"] for name in ("level", "recent")])
+        return otherwise(mean_present(moved), values["level"])
 
     def _calendar(self, cells: Cells) -> Named:
         clock, start = cells.layout.clock, cells.places.min()

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from tabpilot.archive import Stored
+from tabpilot.archive import Stored, require, require_array
 from tabpilot.errors import TabpilotError
 
 MOST_CELLS = 100_000_000
@@ -42,6 +42,13 @@ class Panel(Stored):
     known: np.ndarray
     past: np.ndarray
     static: np.ndarray
+
+    def check(self) -> None:
+        require_array(self.y, "y", np.float64, len(self.names), None)
+        require_array(self.known, "known", np.float32, None, *self.y.shape)
+        require_array(self.past, "past", np.float32, None, *self.y.shape)
+        require_array(self.static, "static", np.float32, None, len(self.names))
+        require(np.isfinite(self.y).any(), "there are no values")
 
     @classmethod
     def of(cls, entries: Entries) -> Self:
