@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 import httpx
 from playwright.sync_api import sync_playwright
 
-PATIENCE = 180
+PATIENCE = 35
 
 
 def until(condition):

@@ -52,10 +52,10 @@ def train(page, *models):
 
 
 def download(page, link, folder):
-    if not page.get_by_role("link", name=link, exact=True).is_visible():
+    if not link.startswith("Download"):
         page.locator("summary", has_text="Download").click()
     with page.expect_download() as started:
-        follow(page, link)
+        page.locator("a[href*=download]").get_by_text(link, exact=True).click()
     started.value.save_as(path := folder / started.value.suggested_filename)
     return path
 
@@ -73,7 +73,7 @@ def test_from_an_upload_to_evaluating_new_rows(page, tmp_path, monkeypatch):
     assert page.locator("#tiles b").first.inner_text() == f"{model.heads[0].score.value:.4g}"
     assert "Predicting default" in download(page, "Report", tmp_path).read_text(encoding="utf-8")
 
-    page.locator("main nav").get_by_role("link", name="Report").click()
+    follow(page, "Report")
     report = page.frame_locator("#report")
     press(page, "Threshold")
     report.get_by_label("Threshold").press("Home")

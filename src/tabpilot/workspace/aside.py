@@ -1,5 +1,6 @@
 """Work done in other processes, so that no recipe runs in the server and no long job holds up its pages."""
 
+import logging
 import threading
 from collections.abc import Callable
 from typing import Any
@@ -26,6 +27,7 @@ class Aside:
         try:
             result, noticed = workers.submit(_answer, function, *args, timeout=PATIENCE).result()
         except CallFailed as error:
+            logging.getLogger("tabpilot").error(error)
             raise TabpilotError(f"The job failed. {str(error).partition('Traceback')[0].strip()}") from error
         if isinstance(result, TabpilotError):
             raise result

@@ -17,7 +17,10 @@ document.addEventListener("change", async ({ target }) => {
 });
 
 document.addEventListener("click", async ({ target }) => {
-  for (const menu of document.querySelectorAll(".menu[open]")) menu.open = menu.contains(target);
+  // A menu stays open under a dialog, so that the focus has somewhere to go back to.
+  for (const menu of target.closest("dialog") ? [] : document.querySelectorAll(".menu[open]")) {
+    menu.open = menu.contains(target) && !target.href;
+  }
   if (target.dataset.opens) document.querySelector(target.dataset.opens).showModal();
   if ("closes" in target.dataset) target.closest("dialog").close();
   if (target.dataset.copies) {
@@ -29,7 +32,7 @@ document.addEventListener("click", async ({ target }) => {
 
 document.addEventListener("keydown", ({ key }) => {
   const menu = document.querySelector(".menu[open]");
-  if (key !== "Escape" || !menu) return;
+  if (key !== "Escape" || !menu || document.querySelector("dialog[open]")) return;
   menu.open = false;
   menu.querySelector("summary").focus();
 });

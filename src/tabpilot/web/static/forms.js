@@ -38,7 +38,7 @@ function confirmed(form) {
   dialog.querySelector("[value=yes]").textContent = option(form, "confirm-with");
   dialog.returnValue = "";
   dialog.showModal();
-  return new Promise((resolve) => (dialog.onclose = () => resolve(dialog.returnValue === "yes")));
+  return new Promise((resolve) => (dialog.onclose = () => dialog.open || resolve(dialog.returnValue === "yes")));
 }
 
 async function answerTo(form) {
