@@ -90,8 +90,9 @@ def write_record(folder: Path, record: dict[str, Any]) -> None:
 def read_record(folder: Path) -> dict[str, Any]:
     try:
         record = json.loads((folder / RECORD).read_text(encoding="utf-8"))
-    except (OSError, ValueError) as error:
+        newer = record["format"] > FORMAT
+    except (OSError, ValueError, LookupError, TypeError) as error:
         raise TabpilotError(f"{folder} is not an experiment's folder: {RECORD} cannot be read there.") from error
-    if record["format"] > FORMAT:
+    if newer:
         raise TabpilotError(f"{folder} has format {record['format']}, and this tabpilot reads up to format {FORMAT}.")
     return record
