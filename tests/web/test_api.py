@@ -130,6 +130,7 @@ def test_recipes_from_elsewhere_run_only_when_trusted_and_removal_spares_the_fol
 
 
 def test_a_folder_that_has_gone_is_reported_and_can_be_removed(app, loan_experiment, tmp_path):
+    (tmp_path / "experiment.json").write_text('{"from": "another program"}')
     assert "not an experiment's folder" in app.refusal("POST", "/experiments/open", {"folder": str(tmp_path)})
     copy = shutil.copytree(loan_experiment.folder, tmp_path / "copy")
     id = app.call("POST", "/experiments/open", {"folder": str(copy)})["id"]

@@ -15,6 +15,7 @@ from fastapi.responses import JSONResponse, Response
 from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
+from starlette.requests import ClientDisconnect
 
 from tabpilot import __version__
 from tabpilot.errors import TabpilotError
@@ -47,6 +48,7 @@ def serve(folder: Path, port: int, max_upload_mb: float) -> None:
 def make_app(workspace: Workspace, token: str, upload_limit: int) -> FastAPI:
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        workspace.sweep()
         with workspace.queue.working():
             yield
         workspace.aside.close()
@@ -66,14 +68,14 @@ def make_app(workspace: Workspace, token: str, upload_limit: int) -> FastAPI:
     for router in pages.ROUTERS:
         app.include_router(router, include_in_schema=False)
     app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
-    for kind in (TabpilotError, HTTPException, RequestValidationError, Exception):
+    for kind in (TabpilotError, HTTPException, RequestValidationError, ClientDisconnect, Exception):
         app.add_exception_handler(kind, _refuse)
     compile_pages()
     return app
 
 
 def _refuse(request: Request, error: Exception) -> Response:
-    """JSON for the API, and otherwise a page. What was sent is never repeated, since it may hold a password."""
+    """JSON for a program, and a page for a browser. What was sent is not repeated, since it may hold a password."""
     match error:
         case TabpilotError():
             status, message = 404 if isinstance(error, Missing) else 422, str(error)
@@ -81,8 +83,10 @@ def _refuse(request: Request, error: Exception) -> Response:
             status, message = error.status_code, error.detail
         case RequestValidationError():
             status, message = 422, " ".join(f"{one['loc'][-1]}: {one['msg']}." for one in error.errors())
+        case ClientDisconnect():
+            status, message = 400, "The upload was cut off."
         case _:
             status, message = 500, "tabpilot met a fault of its own. The terminal that started it has the details."
-    if request.url.path.startswith("/api/"):
+    if request.url.path.startswith("/api/") and "text/html" not in request.headers.get("accept", ""):
         return JSONResponse({"detail": message}, status)
     return page(request, "error.html", status, message=message)

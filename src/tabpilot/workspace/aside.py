@@ -3,6 +3,7 @@
 import logging
 import threading
 from collections.abc import Callable
+from importlib import import_module
 from typing import Any
 
 from tabpilot.errors import TabpilotError
@@ -20,12 +21,19 @@ class Aside:
         self._workers: Workers | None = None
         self._lock = threading.Lock()
 
+    def start(self) -> Workers:
+        """It can be called ahead of a question, so that the workers make their imports meanwhile."""
+        with self._lock:
+            if self._workers is None:
+                self._workers = Workers(2)
+                for _ in range(self._workers.count):
+                    self._workers.submit(_warm_up)
+            return self._workers
+
     def call(self, function: Callable, *args: Any, findings: list[Finding] | None = None) -> Any:
         """What the call warns of is added to `findings`."""
-        with self._lock:
-            workers = self._workers = self._workers or Workers(2)
         try:
-            result, noticed = workers.submit(_answer, function, *args, timeout=PATIENCE).result()
+            result, noticed = self.start().submit(_answer, function, *args, timeout=PATIENCE).result()
         except CallFailed as error:
             logging.getLogger("tabpilot").error(error)
             raise TabpilotError(f"The job failed. {str(error).partition('Traceback')[0].strip()}") from error
@@ -38,6 +46,11 @@ class Aside:
     def close(self) -> None:
         if self._workers:
             self._workers.close()
+
+
+def _warm_up() -> None:
+    for module in ("workspace.home", "tabular"):
+        import_module(f"tabpilot.{module}")
 
 
 def _answer(function: Callable, *args: Any) -> tuple[Any, list[Finding]]:

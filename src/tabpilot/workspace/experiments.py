@@ -20,7 +20,7 @@ ACTIVE = ("queued", *RUNNING)
 _SETTLED = {"validation", "test", "recipes", "out", "quiet", *(option.name for option in fields(Source))}
 OFFERED = [name for name in Settings.model_fields if name not in _SETTLED]
 """The settings that a request may give. The others name files or say how to read them, which the workspace settles."""
-_SUMMARISED = ("scores", "model_id", "rows", "seconds", "model_bytes", "row_microseconds", "settings")
+_SUMMARISED = ("status", "scores", "model_id", "rows", "seconds", "model_bytes", "row_microseconds", "settings")
 
 
 class Experiments(Shelf):

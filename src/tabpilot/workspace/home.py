@@ -1,9 +1,11 @@
 """The workspace as a whole."""
 
+import shutil
+import time
 from pathlib import Path
 
 from tabpilot.errors import TabpilotError
-from tabpilot.workspace.aside import Aside
+from tabpilot.workspace.aside import PATIENCE, Aside
 from tabpilot.workspace.database import Table, migrate
 from tabpilot.workspace.datasets import Datasets
 from tabpilot.workspace.evaluations import Evaluations
@@ -35,3 +37,9 @@ class Workspace:
         self.experiments = Experiments(Table(database, "experiments", "experiment"), self)
         self.evaluations = Evaluations(Table(database, "evaluations", "evaluation"), self)
         self.queue = Queue(self)
+
+    def sweep(self) -> None:
+        """Remove what a killed server was uploading or writing. Anything recent may be another server's."""
+        for path in self.scratch.iterdir():
+            if time.time() - path.stat().st_mtime > PATIENCE:
+                shutil.rmtree(path, ignore_errors=True)

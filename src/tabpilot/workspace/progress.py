@@ -63,17 +63,18 @@ def _trials(lines: list[Row], leaderboard: list[Row], sign: int) -> list[Row]:
     """`spent` is the seconds of fitting up to each trial, which leaves out any pause before a resume."""
     weights, trials, spent, best = {entry["name"]: entry["weight"] for entry in leaderboard}, [], 0.0, None
     for line in lines:
-        score, spent = line["score"], spent + line["seconds"]
+        name, score, spent = line["trial"], line["score"], spent + line["seconds"]
         if score is not None and (best is None or sign * score > sign * best):
             best = score
         trials.append(
             {
-                "name": line["trial"],
+                "name": name,
                 "score": score,
                 "baseline": line["recipe"] == BASELINE,
                 "best": best,
                 "spent": spent,
-                "weight": weights.get(line["trial"], 0.0),
+                "weight": weights.get(name)
+                or weights.get(name.partition(" ")[2], 0.0),  # Not all entries have a number.
                 "seconds": line["seconds"],
                 "features": len(line["features"]),
                 "failure": line["failure"] and line["failure"].splitlines()[0],

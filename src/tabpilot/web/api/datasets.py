@@ -2,7 +2,7 @@
 
 import shutil
 from pathlib import Path
-from tempfile import NamedTemporaryFile, mkdtemp
+from tempfile import TemporaryDirectory, mkdtemp
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Query, Request
@@ -69,11 +69,11 @@ def list_datasets(home: Home) -> list[Row]:
 @router.post("", status_code=201)
 async def upload(home: Home, request: Request, given: Annotated[Upload, Query()]) -> Row:
     """The body is the file itself."""
-    with NamedTemporaryFile(dir=home.scratch) as file:
-        async for chunk in request.stream():
-            file.write(chunk)
-        file.flush()
-        return await run_in_threadpool(home.datasets.add_file, Path(file.name), **given.model_dump())
+    with TemporaryDirectory(dir=home.scratch) as folder:
+        with (path := Path(folder, "upload")).open("wb") as file:
+            async for chunk in request.stream():
+                file.write(chunk)
+        return await run_in_threadpool(home.datasets.add_file, path, **given.model_dump())
 
 
 @router.post("/database", status_code=201)

@@ -13,6 +13,7 @@ from tabpilot.web.form import TIME_LIMITS, settings_fields
 from tabpilot.web.rendering import page, render
 from tabpilot.web.safety import SEALED
 from tabpilot.workspace.database import Missing, Row
+from tabpilot.workspace.experiments import ACTIVE
 from tabpilot.workspace.home import Workspace
 from tabpilot.workspace.progress import progress
 
@@ -38,6 +39,7 @@ def new(request: Request, home: Home, dataset: int | None = None, like: int | No
     chosen = next((one for one in datasets if one["id"] == (dataset or given.get("dataset"))), None)
     if not (chosen := chosen or next(iter(datasets), None)):
         return page(request, "new.html", datasets=[])
+    home.aside.start()
     columns, limit = home.datasets.columns(chosen["id"]), given["settings"].get("time_limit")
     values = {
         "fields": settings_fields([*columns], recipes),
@@ -91,5 +93,7 @@ def other_tab(request: Request, home: Home, id: int, tab: Literal["report", "exp
 
 def _with_files(home: Workspace, row: Row) -> Row:
     folder = home.experiments.folder(row)
-    has_report = row["status"] == "finished" and (folder / REPORT).is_file()
+    has_report = (
+        row["status"] not in ACTIVE and row["summary"].get("status") != "running" and (folder / REPORT).is_file()
+    )
     return row | {"folder": str(folder), "has_report": has_report, "has_recipes": (folder / RECIPES).is_file()}
