@@ -56,7 +56,7 @@ class Experiments(Shelf):
         dataset, settings = self.workspace.datasets.get(request["dataset"]), request["settings"]
         chosen = make_settings(**settings)
         request = request | {"settings": settings | {"column_kinds": dataset["kinds"] | chosen.column_kinds}}
-        name = name or f"{', '.join(chosen.target) or chosen.task} in {dataset['name']}"
+        name = name or f"{_goal(chosen)} in {dataset['name']}"
         row = self.table.insert(
             name=name, status="queued", request=request, summary={}, trusted=True, since=time.time()
         )
@@ -124,6 +124,12 @@ class Experiments(Shelf):
             return row
         self.table.update(row["id"], f"status = '{row['status']}'", **changes)
         return row | changes
+
+
+def _goal(settings: Settings) -> str:
+    if settings.unsupervised:
+        return "Groups" if settings.task == "clustering" else "Odd rows"
+    return f"{'Forecasting' if settings.horizon else 'Predicting'} {', '.join(settings.target)}"
 
 
 def _previewed(data: Path, keywords: Row) -> Row:

@@ -40,6 +40,7 @@ def progress(workspace: "Workspace", id: int) -> Row:
         "expected_seconds": record.get("expected_seconds"),
         "plan": record.get("plan", []),
         "findings": record.get("findings", []),
+        "clusters": record.get("clusters", []),
         "metric": score.get("metric"),
         "trials": trials if score else [],
         "leaderboard": sorted(trials, key=lambda trial: (0 if running else -trial["weight"], trial["rank"]))

@@ -48,4 +48,5 @@ def passed(recipe: Row) -> bool:
 
 
 def _checked(path: Path, data: Path | None, target: str | None) -> list[Row]:
-    return plain(tp.check_recipes(path, data, target))
+    checks = plain(tp.check_recipes(path, data, target))
+    return [check | {"message": check["message"].replace(f"{path}, ", "")} for check in checks]
