@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
+from tabpilot.archive import require
 from tabpilot.scoring.forecast.panel import mean_present, otherwise
-from tabpilot.scoring.forecast.question import Question
-from tabpilot.scoring.steps import Step
+from tabpilot.scoring.forecast.question import Member, Question
 
 PATCH, CONTEXT, OUTPUTS, QUANTILES = 16, 2048, 64, 9
 _BUCKETS, _FARTHEST, _HEAD_WIDTH, _TOKENS_AT_ONCE = 32, 128, 64, 2048
@@ -15,11 +15,17 @@ _POSITIONS = "encoder.block.0.layer.0.SelfAttention.relative_attention_bias.weig
 
 
 @dataclass(frozen=True, eq=False)
-class Chronos(Step):
+class Chronos(Member):
     """Forecasts the median, or with `mean` the mean of the quantiles. `weights` go by their published names."""
 
     weights: dict[str, np.ndarray]
     mean: bool = False
+
+    def check(self) -> None:
+        shapes = {name: values.shape for name, values in self.weights.items()}
+        require(shapes["input_patch_embedding.hidden_layer.weight"][1] == 2 * PATCH, "the patches are of another size")
+        require(shapes["output_patch_embedding.output_layer.bias"] == (QUANTILES * OUTPUTS,), "the outputs differ")
+        require(np.isfinite(self.quantiles(np.arange(float(PATCH))[None])).all(), "the network gives no numbers")
 
     @cached_property
     def _weights(self) -> dict[str, np.ndarray]:
