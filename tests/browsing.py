@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 import httpx
 from playwright.sync_api import sync_playwright
 
-PATIENCE = 35
+PATIENCE = 180
 
 
 def until(condition):

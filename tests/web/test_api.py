@@ -110,6 +110,12 @@ def test_an_experiment_from_python_shows_its_score_and_explains_itself(app, open
         assert result["verdict"] and 'class="report"' in result["html"]
 
 
+def test_a_model_is_never_judged_against_its_own_predictions(app, opened):
+    made = app.call("POST", f"/experiments/{opened}/predictions", {"dataset": app.upload(loans(100, seed=6))})["id"]
+    assert "holds a model's predictions" in app.refusal("POST", f"/experiments/{opened}/evaluations", {"dataset": made})
+    assert "default.no" in app.http.get(f"/datasets/{made}/profile").raise_for_status().text.partition("Related")[2]
+
+
 def test_recipes_from_elsewhere_run_only_when_trusted_and_removal_spares_the_folder(app, opened, train):
     recipe = ROOT / "examples/recipes/neighbours.py"
     theirs = train(loans(300), "default", recipes=recipe, models=["neighbours"], transformers=[])

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from pydantic_core import to_json
 
 from tabpilot import __version__
@@ -50,7 +51,11 @@ class Missing(TabpilotError):
 
 def plain(value: Any) -> Any:
     """`value` as data that strict JSON can hold. NaN becomes None."""
-    return json.loads(to_json(value, inf_nan_mode="null", bytes_mode="hex", fallback=str))
+    return json.loads(to_json(value, inf_nan_mode="null", bytes_mode="hex", fallback=_simpler))
+
+
+def _simpler(value: Any) -> Any:
+    return value.tolist() if isinstance(value, np.generic | np.ndarray) else str(value)
 
 
 def migrate(path: Path) -> None:

@@ -20,12 +20,19 @@ from tabpilot.workspace.database import Row, plain
 from tabpilot.workspace.shelf import Shelf
 
 ROWS, PROFILE = "rows.parquet", "profile.json"
+PREDICTED = "predicted_by"
 _PARTS = {2: ("training", "test"), 3: ("training", "validation", "test")}
 
 
 class Datasets(Shelf):
     def path(self, id: int) -> Path:
         return self.place(self.get(id)["id"]) / ROWS
+
+    def observed(self, id: int) -> Path:
+        """The path of rows to judge a model by. In a model's own output, the target's column holds no actual values."""
+        if any(PREDICTED in step for step in (row := self.get(id))["steps"]):
+            raise TabpilotError(f"{row['name']!r} holds a model's predictions. Choose rows with the actual values.")
+        return self.path(id)
 
     def columns(self, id: int) -> dict[str, str]:
         """Each column's kind."""

@@ -25,7 +25,7 @@ class Evaluations(Shelf):
         workspace = self.workspace
         saved, batch = saved_model(workspace, experiment), f"{workspace.datasets.get(dataset)['name']} #{dataset}"
         histories = workspace.experiments.place(experiment)
-        result = workspace.aside.call(_evaluated, saved, workspace.datasets.path(dataset), histories, batch)
+        result = workspace.aside.call(_evaluated, saved, workspace.datasets.observed(dataset), histories, batch)
         for earlier in self.table.select("experiment = ? AND model = ? AND name = ?", experiment, saved.id, batch):
             self.delete(earlier["id"])
         row = self.table.insert(experiment=experiment, model=saved.id, name=batch, summary=result.pop("summary"))

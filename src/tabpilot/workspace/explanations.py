@@ -36,7 +36,7 @@ def explain_model(workspace: "Workspace", id: int, dataset: int | None, view: Vi
 
 def _subject(workspace: "Workspace", id: int, dataset: int | None) -> tuple[Saved, Path]:
     saved = saved_model(workspace, id)
-    rows = workspace.datasets.path(dataset) if dataset else saved.folder / "data" / "training.parquet"
+    rows = workspace.datasets.observed(dataset) if dataset else saved.folder / "data" / "training.parquet"
     if not rows.exists():
         raise TabpilotError("The experiment's folder no longer holds its training rows. Choose a data set.")
     return saved, rows

@@ -14,6 +14,7 @@ from tabpilot.errors import TabpilotError
 from tabpilot.findings import Finding
 from tabpilot.report.fragments import render_fragment
 from tabpilot.workspace.database import Row, plain
+from tabpilot.workspace.datasets import PREDICTED
 
 if TYPE_CHECKING:
     from tabpilot.analysis.reportable import Reportable
@@ -56,8 +57,7 @@ def predict(workspace: "Workspace", id: int, dataset: int) -> Row:
     """A new data set: the rows with their predictions."""
     datasets, findings = workspace.datasets, list[Finding]()
     table = workspace.aside.call(_predicted, saved_model(workspace, id), datasets.path(dataset), findings=findings)
-    origin = f"Predicted by {workspace.experiments.get(id)['name']}"
-    return datasets.add(table, f"{datasets.get(dataset)['name']} (predictions)", origin, findings)
+    return _keep(workspace, id, table, f"{datasets.get(dataset)['name']} (predictions)", findings)
 
 
 def forecast(workspace: "Workspace", id: int, future: int | None, history: int | None) -> Row:
@@ -65,13 +65,18 @@ def forecast(workspace: "Workspace", id: int, future: int | None, history: int |
     datasets, findings, name = workspace.datasets, list[Finding](), workspace.experiments.get(id)["name"]
     tables = [datasets.path(dataset) if dataset else None for dataset in (future, history)]
     table = workspace.aside.call(_forecast, saved_model(workspace, id), *tables, findings=findings)
-    return datasets.add(table, f"{name} (forecast)", f"Forecast by {name}", findings)
+    return _keep(workspace, id, table, f"{name} (forecast)", findings)
 
 
 def compare(workspace: "Workspace", ids: list[int], dataset: int) -> Row:
     """Test several models against each other on one labelled data set."""
     models = {f"{workspace.experiments.get(id)['name']} #{id}": saved_model(workspace, id) for id in ids}
-    return workspace.aside.call(_compared, models, workspace.datasets.path(dataset))
+    return workspace.aside.call(_compared, models, workspace.datasets.observed(dataset))
+
+
+def _keep(workspace: "Workspace", id: int, table: pl.DataFrame, name: str, findings: list[Finding]) -> Row:
+    maker = f"{workspace.experiments.get(id)['name']} #{id}"
+    return workspace.datasets.add(table, name, f"From {maker}", findings, steps=[{PREDICTED: maker}])
 
 
 def _predicted(saved: Saved, path: Path) -> pl.DataFrame:

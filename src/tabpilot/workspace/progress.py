@@ -41,6 +41,7 @@ def progress(workspace: "Workspace", id: int) -> Row:
         "plan": record.get("plan", []),
         "findings": record.get("findings", []),
         "clusters": record.get("clusters", []),
+        "target": score.get("target"),
         "metric": score.get("metric"),
         "trials": trials if score else [],
         "leaderboard": sorted(trials, key=lambda trial: (0 if running else -trial["weight"], trial["rank"]))
