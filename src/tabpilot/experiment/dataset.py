@@ -76,7 +76,9 @@ def label_training(table: pl.DataFrame, settings: Settings, findings: list[Findi
     """Infer each target's task, and keep the rows that can be learnt from."""
     labels = _labels(table, settings, find_tags(table, settings))
     name = "binary" if settings.task == "multilabel" else settings.task
-    tasks = [infer_task(series, name, settings.metric, settings.positive_class) for series in labels]
+    by_kind = {"category": "classes", "number": "regression"}
+    names = [name or by_kind.get(settings.column_kinds.get(column, "")) for column in labels.columns]
+    tasks = [infer_task(*pair, settings.metric, settings.positive_class) for pair in zip(labels, names, strict=True)]
     checks.check_binary_settings(settings, [task.name for task in tasks])
     targets = [
         Target(task, find_metric(settings.metric or task.default_metric, task.name), np.empty(0)) for task in tasks
