@@ -89,6 +89,13 @@ def test_the_form_has_a_field_for_each_setting_and_sends_none_by_itself(app, pag
     assert sent.value.post_data_json["settings"] == {"target": ["default"], "costs": {"false_negative": 5}, **dials}
 
 
+def test_a_target_corrected_to_a_category_is_classified(app):
+    dataset = app.upload(loans(300).with_columns(code=pl.col("age") // 4))
+    app.call("POST", f"/datasets/{dataset}/kinds", {"column": "code", "kind": "category"})
+    plan = app.call("POST", "/experiments/preview", {"dataset": dataset, "settings": {"target": "code"}})["plan"]
+    assert "classification" in plan[0]
+
+
 def test_a_mistake_in_the_settings_is_named_by_the_preview(app):
     request = {"dataset": app.upload(loans(100)), "settings": {"target": "defualt"}}
     assert "Did you mean 'default'?" in app.refusal("POST", "/experiments/preview", request)

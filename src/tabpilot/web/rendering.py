@@ -35,7 +35,7 @@ def render(template: str, **values: Any) -> str:
     return _environment().get_template(template).render(**values)
 
 
-def page(request: Request, template: str, status: int = 200, **values: Any) -> HTMLResponse:
+def page(request: Request, template: str, status: int = 200, /, **values: Any) -> HTMLResponse:
     limit = request.app.state.upload_limit
     return HTMLResponse(
         render(template, path=request.scope["path"], status=status, upload_limit=limit, **values), status

@@ -7,6 +7,7 @@ import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
+from typing import Any
 
 import uvicorn
 from fastapi import FastAPI, Request
@@ -60,7 +61,7 @@ def make_app(workspace: Workspace, token: str, upload_limit: int) -> FastAPI:
         Middleware(Access, token),
         Middleware(BodyLimit, upload_limit),
     ]
-    described = {"openapi_url": "/api/openapi.json", "docs_url": None, "redoc_url": None}
+    described: dict[str, Any] = {"openapi_url": "/api/openapi.json", "docs_url": None, "redoc_url": None}
     app = FastAPI(title="tabpilot", version=__version__, lifespan=lifespan, middleware=guards, **described)
     app.state.workspace, app.state.upload_limit = workspace, upload_limit
     for router in api.ROUTERS:

@@ -30,7 +30,8 @@ class Datasets(Shelf):
 
     def observed(self, id: int) -> Path:
         """The path of rows to judge a model by. In a model's own output, the target's column holds no actual values."""
-        if any(PREDICTED in step for step in (row := self.get(id))["steps"]):
+        row = self.get(id)
+        if any(PREDICTED in step for step in row["steps"]):
             raise TabpilotError(f"{row['name']!r} holds a model's predictions. Choose rows with the actual values.")
         return self.path(id)
 

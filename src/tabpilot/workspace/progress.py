@@ -29,7 +29,7 @@ def progress(workspace: "Workspace", id: int) -> Row:
         record = experiments.record(row)
     lines = _journal(experiments.folder(row) / "journal.jsonl")
     lines = [line for line in lines if line["target"] == lines[-1]["target"]]
-    score = next((one for one in record.get("scores", ()) if lines and one["target"] == lines[-1]["target"]), {})
+    score: Row = next((one for one in record.get("scores", ()) if lines and one["target"] == lines[-1]["target"]), {})
     trials = _trials(lines, record.get("leaderboard", []), 1 if score.get("greater_is_better") else -1)
     running = row["status"] in RUNNING
     return row | {

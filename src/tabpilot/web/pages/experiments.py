@@ -34,7 +34,7 @@ def experiments(request: Request, home: Home, find: str = "", start: Annotated[i
 def new(request: Request, home: Home, dataset: int | None = None, like: int | None = None, recipe: int = 0) -> Response:
     """`like` names an experiment whose choices to start from."""
     datasets, recipes = home.datasets.all(), home.recipes.usable("transformer", "model", "scorer")
-    given = {"settings": {"accuracy": 5, "time_limit": 600}, "recipes": [recipe]}
+    given: Row = {"settings": {"accuracy": 5, "time_limit": 600}, "recipes": [recipe]}
     given |= home.experiments.get(like)["request"] if like else {}
     chosen = next((one for one in datasets if one["id"] == (dataset or given.get("dataset"))), None)
     if not (chosen := chosen or next(iter(datasets), None)):
