@@ -26,14 +26,20 @@ def press(page, name):
     page.get_by_role("button", name=name, exact=True).click()
 
 
+def submit(page, name):
+    with page.expect_event("load"):
+        press(page, name)
+
+
 def follow(page, name):
-    page.get_by_role("link", name=name, exact=True).click()
+    with page.expect_event("load"):
+        page.get_by_role("link", name=name, exact=True).click()
 
 
 def upload(page, name, table):
     page.goto("/datasets")
     page.get_by_label("Upload a table").set_input_files(as_file(name, table))
-    press(page, "Upload")
+    submit(page, "Upload")
     expect(page.get_by_role("heading", level=1)).to_have_text(name)
 
 
@@ -48,6 +54,8 @@ def train(page, *models):
     press(page, "Start training")
     expect(page.locator("#state")).to_have_text(re.compile("Finished|Failed|Stopped"))
     assert page.locator("#state").inner_text() == "Finished", page.locator("main").text_content()
+    expect(page.locator("#clock")).to_have_count(0)
+    page.wait_for_load_state()
     return int(page.url.rpartition("/")[2])
 
 
@@ -91,7 +99,7 @@ def test_from_an_upload_to_evaluating_new_rows(page, tmp_path, monkeypatch):
     follow(page, "Predict")
     snippet = page.locator("#python").inner_text()
     page.get_by_label("Upload a file").set_input_files(as_file("new.csv", new.drop("default")))
-    press(page, "Predict")
+    submit(page, "Predict")
     expect(page.get_by_role("heading", level=1)).to_have_text("new.csv (predictions)")
     predicted = pl.read_csv(download(page, "CSV", tmp_path))
     monkeypatch.chdir(tmp_path)
@@ -103,7 +111,7 @@ def test_from_an_upload_to_evaluating_new_rows(page, tmp_path, monkeypatch):
     follow(page, "Evaluate")
     for name, rows in [("march.csv", new), ("april.csv", new.with_columns(pl.col("amount") * 3))]:
         page.get_by_label("Upload a file").set_input_files(as_file(name, rows))
-        press(page, "Evaluate")
+        submit(page, "Evaluate")
         expect(page.locator("#batch > h2")).to_contain_text(name)
     auc = roc_auc_score(new["default"] == "yes", predicted["default.yes"])
     expect(page.get_by_role("row", name="march.csv")).to_contain_text(re.compile(rf"{auc:.4g}\s+None"))
@@ -115,14 +123,14 @@ def test_from_an_upload_to_evaluating_new_rows(page, tmp_path, monkeypatch):
 def test_a_recipe_is_checked_mended_and_switched_on(page, app):
     page.goto("/recipes")
     page.get_by_label("Or write it here").fill("import os\nos._exit(7)")
-    press(page, "Check and add")
+    submit(page, "Check and add")
     expect(page.locator("main")).to_contain_text("died with status 7")
     expect(page.get_by_role("link", name="Use in an experiment")).to_have_count(0)
 
     dataset = app.upload(loans(600, seed=3), "for a recipe")
     page.get_by_label("Upload a Python file").set_input_files(RECIPE)
     expect(page.get_by_label("Or write it here")).to_have_value(RECIPE.read_text())
-    press(page, "Save and check")
+    submit(page, "Save and check")
     follow(page, "Use in an experiment")
     expect(page.get_by_label("Learn from")).to_have_value(str(dataset))
     page.get_by_label("Target", exact=True).select_option("default")
@@ -158,7 +166,7 @@ def test_a_forecast(page, tmp_path):
     page.get_by_label("Upload a file").set_input_files(
         as_file("next.csv", sales[240:].with_columns(pl.col("sold") + 2))
     )
-    press(page, "Evaluate")
+    submit(page, "Evaluate")
     expect(page.locator("#batch .verdict")).to_contain_text("On 14 rows, mae is 2")
 
 

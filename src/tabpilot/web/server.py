@@ -1,5 +1,6 @@
 """Putting the app together, and serving it on loopback."""
 
+import gc
 import math
 import secrets
 import socket
@@ -40,6 +41,7 @@ def serve(folder: Path, port: int, max_upload_mb: float) -> None:
         raise TabpilotError(f"Cannot listen on port {port}: {error}. Choose another with --port.") from error
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     app = make_app(workspace, token, int(max_upload_mb * 1e6))
+    gc.freeze()  # Otherwise a page now and then waits while the collector walks every imported module.
     print(f"Workspace: {workspace.folder}\nOpen this link. Ctrl-C closes the app, and a run goes on.", file=sys.stderr)
     print(f"http://{HOST}:{listener.getsockname()[1]}/?token={token}", flush=True)
     # Below this level the token would be logged with the first request.

@@ -51,6 +51,7 @@ async function answerTo(form) {
     picker.value = "";
     values[picker.name] = dataset.id;
   }
+  if (picker && !values[picker.name]) throw new Error("Choose a file or a data set first.");
   say(option(form, "busy") ?? "");
   return call(method, url, values);
 }
@@ -99,9 +100,6 @@ document.addEventListener("submit", (event) => {
 
 document.addEventListener("change", ({ target }) => {
   const source = target.closest(".source"); // A file or a data set: choosing one clears the other.
-  if (source) {
-    for (const other of source.querySelectorAll("input, select")) if (other !== target) other.value = "";
-    source.querySelector("select").required = !target.files?.length;
-  }
+  for (const other of source?.querySelectorAll("input, select") ?? []) if (other !== target) other.value = "";
   if (target.form?.matches("[data-auto~=change]")) target.form.requestSubmit();
 });
