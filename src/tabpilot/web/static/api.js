@@ -1,6 +1,6 @@
 // Talking to the JSON API. Whatever goes wrong is thrown as an Error whose message is fit to show.
 
-const UNREACHABLE = "tabpilot does not answer. If it was closed, start it again with tabpilot ui. Nothing is lost.";
+export const UNREACHABLE = "tabpilot does not answer. If it was closed, start it again with tabpilot ui. Nothing is lost.";
 const SIGNED_OUT = "tabpilot was started again. Open the new link that it printed, then come back to this tab.";
 
 // XMLHttpRequest, because fetch cannot say how far an upload has got.

@@ -1,12 +1,13 @@
 // While runs are going, asks the API how they stand, and brings in the parts of the page marked data-live on a change.
 
-import { call } from "./api.js";
+import { call, UNREACHABLE } from "./api.js";
 import { draw, erase } from "./charts.js";
 
 const sources = new Map();
 
 async function renew() {
-  const page = new DOMParser().parseFromString(await (await fetch(location.href)).text(), "text/html");
+  const response = await fetch(location.href).catch(() => Promise.reject(new Error(UNREACHABLE)));
+  const page = new DOMParser().parseFromString(await response.text(), "text/html");
   for (const part of document.querySelectorAll("[data-live]")) {
     const html = page.getElementById(part.id)?.innerHTML, focused = document.activeElement;
     if (html === undefined || html === sources.get(part.id)) continue;
