@@ -1,5 +1,6 @@
 """Putting the app together, and serving it on loopback."""
 
+import gc
 import math
 import secrets
 import socket
@@ -7,6 +8,7 @@ import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
+from typing import Any
 
 import uvicorn
 from fastapi import FastAPI, Request
@@ -15,6 +17,7 @@ from fastapi.responses import JSONResponse, Response
 from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
+from starlette.requests import ClientDisconnect
 
 from tabpilot import __version__
 from tabpilot.errors import TabpilotError
@@ -38,6 +41,7 @@ def serve(folder: Path, port: int, max_upload_mb: float) -> None:
         raise TabpilotError(f"Cannot listen on port {port}: {error}. Choose another with --port.") from error
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     app = make_app(workspace, token, int(max_upload_mb * 1e6))
+    gc.freeze()  # Otherwise a page now and then waits while the collector walks every imported module.
     print(f"Workspace: {workspace.folder}\nOpen this link. Ctrl-C closes the app, and a run goes on.", file=sys.stderr)
     print(f"http://{HOST}:{listener.getsockname()[1]}/?token={token}", flush=True)
     # Below this level the token would be logged with the first request.
@@ -47,6 +51,7 @@ def serve(folder: Path, port: int, max_upload_mb: float) -> None:
 def make_app(workspace: Workspace, token: str, upload_limit: int) -> FastAPI:
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        workspace.sweep()
         with workspace.queue.working():
             yield
         workspace.aside.close()
@@ -58,7 +63,7 @@ def make_app(workspace: Workspace, token: str, upload_limit: int) -> FastAPI:
         Middleware(Access, token),
         Middleware(BodyLimit, upload_limit),
     ]
-    described = {"openapi_url": "/api/openapi.json", "docs_url": None, "redoc_url": None}
+    described: dict[str, Any] = {"openapi_url": "/api/openapi.json", "docs_url": None, "redoc_url": None}
     app = FastAPI(title="tabpilot", version=__version__, lifespan=lifespan, middleware=guards, **described)
     app.state.workspace, app.state.upload_limit = workspace, upload_limit
     for router in api.ROUTERS:
@@ -66,14 +71,14 @@ def make_app(workspace: Workspace, token: str, upload_limit: int) -> FastAPI:
     for router in pages.ROUTERS:
         app.include_router(router, include_in_schema=False)
     app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
-    for kind in (TabpilotError, HTTPException, RequestValidationError, Exception):
+    for kind in (TabpilotError, HTTPException, RequestValidationError, ClientDisconnect, Exception):
         app.add_exception_handler(kind, _refuse)
     compile_pages()
     return app
 
 
 def _refuse(request: Request, error: Exception) -> Response:
-    """JSON for the API, and otherwise a page. What was sent is never repeated, since it may hold a password."""
+    """JSON for a program, and a page for a browser. What was sent is not repeated, since it may hold a password."""
     match error:
         case TabpilotError():
             status, message = 404 if isinstance(error, Missing) else 422, str(error)
@@ -81,8 +86,10 @@ def _refuse(request: Request, error: Exception) -> Response:
             status, message = error.status_code, error.detail
         case RequestValidationError():
             status, message = 422, " ".join(f"{one['loc'][-1]}: {one['msg']}." for one in error.errors())
+        case ClientDisconnect():
+            status, message = 400, "The upload was cut off."
         case _:
             status, message = 500, "tabpilot met a fault of its own. The terminal that started it has the details."
-    if request.url.path.startswith("/api/"):
+    if request.url.path.startswith("/api/") and "text/html" not in request.headers.get("accept", ""):
         return JSONResponse({"detail": message}, status)
     return page(request, "error.html", status, message=message)

@@ -20,7 +20,7 @@ ACTIVE = ("queued", *RUNNING)
 _SETTLED = {"validation", "test", "recipes", "out", "quiet", *(option.name for option in fields(Source))}
 OFFERED = [name for name in Settings.model_fields if name not in _SETTLED]
 """The settings that a request may give. The others name files or say how to read them, which the workspace settles."""
-_SUMMARISED = ("scores", "model_id", "rows", "seconds", "model_bytes", "row_microseconds", "settings")
+_SUMMARISED = ("status", "scores", "model_id", "rows", "seconds", "model_bytes", "row_microseconds", "settings")
 
 
 class Experiments(Shelf):
@@ -56,7 +56,7 @@ class Experiments(Shelf):
         dataset, settings = self.workspace.datasets.get(request["dataset"]), request["settings"]
         chosen = make_settings(**settings)
         request = request | {"settings": settings | {"column_kinds": dataset["kinds"] | chosen.column_kinds}}
-        name = name or f"{', '.join(chosen.target) or chosen.task} in {dataset['name']}"
+        name = name or f"{_goal(chosen)} in {dataset['name']}"
         row = self.table.insert(
             name=name, status="queued", request=request, summary={}, trusted=True, since=time.time()
         )
@@ -124,6 +124,12 @@ class Experiments(Shelf):
             return row
         self.table.update(row["id"], f"status = '{row['status']}'", **changes)
         return row | changes
+
+
+def _goal(settings: Settings) -> str:
+    if settings.unsupervised:
+        return "Groups" if settings.task == "clustering" else "Odd rows"
+    return f"{'Forecasting' if settings.horizon else 'Predicting'} {', '.join(settings.target)}"
 
 
 def _previewed(data: Path, keywords: Row) -> Row:
