@@ -18,7 +18,7 @@ check: .venv/full
 # Pins every version that development and CI use.
 lock: $(BIN)/uv
 	$(BIN)/uv pip compile pyproject.toml --all-extras --group dev --universal --python-version 3.11 \
-		--no-header --no-annotate --quiet -o requirements.lock
+		--upgrade-package torch==2.13.0 --no-header --no-annotate --quiet -o requirements.lock
 
 # make benchmark SUITE=folder [OPTIONS="--sets adult --limits 10"]
 benchmark: .venv/full .venv-peers/ready
@@ -34,8 +34,10 @@ $(BIN)/uv:
 	$(INSTALL) --python .venv --constraint requirements.lock --editable .
 	touch $@
 
+# pip installs PyTorch, since it obeys a machine's own settings for where to find a build without CUDA.
 .venv/full: pyproject.toml requirements.lock | $(BIN)/uv
-	$(INSTALL) --python .venv --requirement requirements.lock --editable .
+	$(BIN)/pip install --quiet --constraint requirements.lock torch
+	$(INSTALL) --python .venv --constraint requirements.lock --editable ".[all]" --group dev
 	touch $@
 
 .venv-peers/ready: benchmarks/peers.txt | $(BIN)/uv

@@ -6,6 +6,7 @@ Each result is appended to the results file, and jobs already there are skipped,
 import argparse
 import contextlib
 import json
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -27,7 +28,7 @@ def memory_in_use(root: psutil.Process) -> int:
     return total
 
 
-def run_job(python: str, job: dict) -> dict:
+def run_job(python: str, job: dict, keep: Path | None) -> dict:
     with tempfile.TemporaryDirectory() as scratch, open(Path(scratch, "log"), "w+") as log:
         command = [python, str(Path(__file__).with_name("job.py")), json.dumps(job), scratch]
         process = psutil.Popen(command, stdout=log, stderr=subprocess.STDOUT, cwd=scratch)
@@ -38,6 +39,10 @@ def run_job(python: str, job: dict) -> dict:
         if process.returncode:
             log.seek(0)
             return {"failure": log.read()[-600:]}
+        if keep and (model := Path(scratch, "model", "model.tabpilot")).exists():
+            folder = keep / f"{job['system']}-{job['limit']:g}"
+            folder.mkdir(parents=True, exist_ok=True)
+            shutil.copy(model, folder / f"{job['set']}.tabpilot")
         return json.loads(Path(scratch, "result.json").read_text()) | {"peak_bytes": peak}
 
 
@@ -52,6 +57,7 @@ def main() -> None:
     parser.add_argument("--peers", nargs="*", choices=list(PEERS), default=list(PEERS))
     parser.add_argument("--peer-limit", type=float, default=120)
     parser.add_argument("--peer-python", default=".venv-peers/bin/python")
+    parser.add_argument("--keep", type=Path, help="a folder to keep tabpilot's models in")
     parser.add_argument("--tuning", action="store_true", help="score on held-out training rows, not the test file")
     options = parser.parse_args()
 
@@ -68,7 +74,8 @@ def main() -> None:
             key = {"system": system, "limit": limit, "set": spec["name"], "tuning": options.tuning}
             if any(key.items() <= result.items() for result in results):
                 continue
-            results.append(key | run_job(python, key | {"spec": spec, "suite": str(options.suite.resolve())}))
+            job = key | {"spec": spec, "suite": str(options.suite.resolve())}
+            results.append(key | run_job(python, job, options.keep))
             with options.results.open("a") as file:
                 print(json.dumps(results[-1]), file=file)
             print(system, limit, spec["name"], results[-1].get("error", "failed"), file=sys.stderr)

@@ -80,5 +80,9 @@ PEERS = {
     "flaml": flaml,
     "tfidf": tfidf,
 }
-OURS = {"tabpilot": tabpilot, "tabpilot-no-download": partial(tabpilot, encoder="none")}
+OURS = {
+    "tabpilot": tabpilot,
+    "tabpilot-light": partial(tabpilot, max_latency_ms=0.18),
+    "tabpilot-no-download": partial(tabpilot, encoder="none"),
+}
 SYSTEMS = OURS | PEERS
