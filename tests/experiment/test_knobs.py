@@ -135,3 +135,8 @@ def test_a_missing_extra_is_skipped_with_its_install_command(monkeypatch):
 def test_a_few_rows_are_enough_to_train(train):
     experiment = train(pl.DataFrame({"x": [1.5, 2.5, 3.5, 4.5, 5.5, 6.5], "y": [0, 0, 0, 1, 1, 1]}))
     assert "recipe-failed" not in codes(experiment) and len(experiment.model.predict({"x": [1.0]})) == 1
+
+
+def test_models_that_differ_only_in_their_threshold_have_different_ids(train):
+    one, other = (train(LOANS, "default", models="linear", threshold=cut).model for cut in (0.3, 0.6))
+    assert one.id != other.id

@@ -218,5 +218,5 @@ def _cost(step: Step) -> float:
     if isinstance(step, TextLinear):  # A row reads few of its weights.
         return 2 * megabytes
     if isinstance(step, Distances):
-        return 0.003 * len(step.centres) + 2 * megabytes
+        return 0.004 * len(step.centres) + 2 * megabytes
     return (1.3 if isinstance(step, Forest) else 7) * megabytes + 2 * megabytes
