@@ -39,7 +39,7 @@ def _evaluated(saved: Saved, rows: Path, histories: Path, batch: str) -> Row:
     if isinstance(model, Forecaster):  # It keeps no histograms to hold the rows against.
         judged = tp.evaluate(model, rows)
         scores = {judged.headline: judged.metrics[judged.headline]}
-        summary = {"rows": judged.rows, "labelled": judged.rows, "alarm": None, "reasons": [], "scores": scores}
+        summary: Row = {"rows": judged.rows, "labelled": judged.rows, "alarm": None, "reasons": [], "scores": scores}
         return {"summary": summary, "evaluation": shown(judged), "monitoring": None}
     history = histories / f"history-{model.id.encode().hex()[:64]}.jsonl"
     monitoring = tp.monitor(model, rows, history, name=batch)
