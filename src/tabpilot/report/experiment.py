@@ -22,6 +22,7 @@ from tabpilot.explaining.overview import MOST_ROWS, explain_within
 from tabpilot.explaining.subject import Subject
 from tabpilot.findings import Finding
 from tabpilot.report.pages import write_page
+from tabpilot.report.text import text_sections
 from tabpilot.scoring.model import MODEL_FILE, Model
 from tabpilot.scoring.sketches import Sketches, some_rows
 
@@ -67,6 +68,7 @@ def finish_experiment(
         tested=tested and _light(tested),
         explained=explained,
         fairness=fairness,
+        texts=text_sections(model, study, scored),
         columns=_columns(model, data),
     )
 
