@@ -113,7 +113,9 @@ class Settings(BaseModel):
     seed: int = _setting(0, "Seeds every random choice.", ge=0, lt=2**31)
     n_jobs: int | None = _setting(None, "Worker processes. By default, or with -1, one for each core.", ge=-1)
     cluster: str | None = _setting(None, "The address of a Dask scheduler, whose workers run the trials.", exclude=True)
-    out: Path | None = _setting(None, "The experiment's folder, new or empty. By default one under tabpilot-runs.")
+    out: Path | None = _setting(
+        None, "The experiment's folder, new or empty. By default one under tabpilot-runs.", exclude=True
+    )
     quiet: bool = _setting(False, "Show no plan, progress or findings.")
 
     @field_serializer("metric")

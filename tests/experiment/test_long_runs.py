@@ -1,5 +1,7 @@
 """Limits of time and memory, interruptions, and using a run again."""
 
+import json
+import shutil
 import signal
 import subprocess
 import sys
@@ -129,3 +131,15 @@ def test_any_leaderboard_entry_can_be_saved(loan_experiment, tmp_path):
     assert alone.id != loan_experiment.model.id and tp.evaluate(alone, loans(1000, seed=3)).metrics["auc"] > 0.7
     with pytest.raises(tp.TabpilotError, match="no leaderboard entry 999"):
         loan_experiment.model_for(999)
+
+
+@pytest.mark.parametrize("part", ["settings", "chosen"])
+@pytest.mark.parametrize("name", ["recipes", "config", "cluster", "validation", "out"])
+def test_a_folder_cannot_name_code_files_or_machines_for_a_later_run(loan_experiment, tmp_path, part, name):
+    folder = shutil.copytree(loan_experiment.folder, tmp_path / "copy")
+    record = json.loads((folder / "experiment.json").read_text())
+    record.setdefault(part, {})[name] = str(tmp_path / "code.py")
+    (folder / "experiment.json").write_text(json.dumps(record))
+    for call in (tp.open_experiment, tp.resume, lambda folder: tp.refit(folder, loans(100))):
+        with pytest.raises(tp.TabpilotError, match=f"has been altered.*{name}"):
+            call(folder)

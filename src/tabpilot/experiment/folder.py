@@ -14,7 +14,7 @@ import polars as pl
 
 from tabpilot import __version__
 from tabpilot.archive import FORMAT
-from tabpilot.errors import TabpilotError
+from tabpilot.errors import TabpilotError, listed
 from tabpilot.files import replacing
 from tabpilot.settings import Settings
 
@@ -90,9 +90,12 @@ def write_record(folder: Path, record: dict[str, Any]) -> None:
 def read_record(folder: Path) -> dict[str, Any]:
     try:
         record = json.loads((folder / RECORD).read_text(encoding="utf-8"))
-        newer = record["format"] > FORMAT
+        newer, named = record["format"] > FORMAT, {*record["settings"], *record.get("chosen", ())}
     except (OSError, ValueError, LookupError, TypeError) as error:
         raise TabpilotError(f"{folder} is not an experiment's folder: {RECORD} cannot be read there.") from error
     if newer:
         raise TabpilotError(f"{folder} has format {record['format']}, and this tabpilot reads up to format {FORMAT}.")
+    # Settings that run code, read other files or reach other machines are never stored.
+    if foreign := named - {name for name, field in Settings.model_fields.items() if not field.exclude}:
+        raise TabpilotError(f"{folder / RECORD} has been altered: tabpilot does not store {listed(sorted(foreign))}.")
     return record
