@@ -116,7 +116,9 @@ def _slots(name: str, width: int) -> tuple[str, ...]:
 
 
 def _about(model: Model, verdicts: Sequence[Verdict]) -> dict[str, object]:
-    digest = hashlib.sha256(repr((model.schema, [head.task for head in model.heads], array_bytes(model.graph))).encode())
+    digest = hashlib.sha256(
+        repr((model.schema, [head.task for head in model.heads], array_bytes(model.graph))).encode()
+    )
     for verdict in verdicts:
         digest.update(verdict.predictions.tobytes())
     keeps = ["the labels of the target's classes"] if any(hasattr(head.task, "classes") for head in model.heads) else []
