@@ -105,9 +105,14 @@ def test_with_no_encoder_the_run_goes_on_and_says_so(train, reviews, tmp_path, m
         closed.bind(("127.0.0.1", 0))
         monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{closed.getsockname()[1]}")
         monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path))
-        experiment = train(reviews(300), models=["text_linear", "text_encoder"], downloads=downloads)
+        experiment = train(reviews(300), encoder="minilm", downloads=downloads)
     assert reason in finding(experiment, "no-encoder").message
     assert experiment.score.value > 0.8
+
+
+def test_an_encoder_that_cannot_finish_in_time_is_not_begun(train, reviews):
+    experiment = train(reviews(5000), encoder="bert", downloads=False, time_limit=30)
+    assert "Raise time_limit" in finding(experiment, "no-encoder").message
 
 
 def test_a_download_is_announced_with_its_size(train, reviews, tmp_path, monkeypatch, capfd):

@@ -1,5 +1,6 @@
 """The features that come from text: readings, as recipes need them, and ordinary features made from readings."""
 
+import time
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -79,6 +80,9 @@ class TextEngineer:
         known = self._known(idea)
         if known and known.outputs[0].name in self.journal.readings:
             return known
+        waiting = seconds / self.runner.workers.count
+        if idea.recipe.fetches and time.time() + waiting > self.runner.budget.deadline:
+            raise CallFailed(f"It would take about {waiting:,.0f} s, and less was left. Raise time_limit.")
         derived = known or fit_reading(self.runner, idea, seconds)
         self.runner.budget.spend(seconds)
         self.runner.budget.deadline -= _BYTE_SECONDS * array_bytes(derived.step)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, fields
-from pathlib import Path
+from importlib.util import find_spec
 from typing import ClassVar, Self
 
 from tabpilot.builtin.text.pretrained import SHORT_NAMES, full_name
@@ -29,8 +29,10 @@ class TextSettings:
     @classmethod
     def of(cls, settings: Settings) -> Self:
         encoder, vectors = settings.encoder, settings.word_vectors and settings.word_vectors.expanduser().resolve()
-        if vectors and not Path(vectors).is_file():
+        if vectors and not vectors.is_file():
             raise TabpilotError(f"The setting word_vectors names {vectors}, which is not a file.")
+        if (vectors or encoder.lower() not in ("auto", "none")) and not find_spec("tokenizers"):
+            raise TabpilotError("""For encoder or word_vectors, run pip install ".[text]" in tabpilot's folder.""")
         encoder = encoder.lower() if encoder.lower() in ("auto", "none") else full_name(encoder)
         vectors_name = str(vectors) if vectors else None
         return cls(encoder, vectors_name, settings.downloads, settings.models, settings.transformers or ())

@@ -79,7 +79,7 @@ class NGramLinear(TextLearner):
         for done in range(1, 1 + (_MOST_STEPS if stop else control.iterations or _USUAL_STEPS)):
             for _ in range(_SWEEPS):
                 solver.sweep(rows.weight * cost * _GROWTH ** (done - 1), rng)
-            error = -done
+            error = -float(done)  # With no rows to stop on, each step counts as better.
             if stop and control.stop:
                 error = _error(control.stop, low + (high - low) * apply_link(link, solver.margins(stop)), loss)
             if error < 0.998 * best_error:
@@ -127,7 +127,7 @@ class EncoderLinear(NGramLinear):
     name, module, extra, interpretability = "text_encoder", "tokenizers", "text", 6
 
     def propose(self, brief: Brief) -> Iterable[Proposal]:
-        yield from self._with_columns("Encoder and n-grams", brief, 0.97)
+        yield from self._with_columns("Encoder and n-grams", brief, 0.97 if self.settings.encoder == "auto" else 1.0)
         yield from replace(self, ngrams=None, vector_length=2.0)._with_columns("Encoder", brief, 0.35)
 
     def suggest(self, trial: Any, brief: Brief) -> Proposal | None:
@@ -151,7 +151,7 @@ class WordVectorLinear(NGramLinear):
 
     def propose(self, brief: Brief) -> Iterable[Proposal]:
         if self.settings.word_vectors:
-            yield from self._with_columns("Word vectors", brief, 0.9)
+            yield from self._with_columns("Word vectors", brief, 1.0)
             yield from replace(self, ngrams={}, vector_length=None)._with_columns(
                 "Word vectors and n-grams", brief, 0.6
             )
