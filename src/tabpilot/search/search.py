@@ -211,9 +211,11 @@ class Search:
             allowed = self.runner.left(name) * min(1.1, 3 * proposal.promise**2)
             # A learner that the user singled out gets one trial, whatever it costs.
             owed = untried and (proposal.recipe.added or self.settings.models or self.settings.interpretability >= 7)
-            # So does the first model of text, without which there might be none.
-            owed = owed or (untried and proposal.needs and proposal.promise == 1)
-            if (owed or cost <= allowed) and (readings := self.engineer.text.read(proposal.needs)) is not None:
+            # So does a model of text that is certain to help, without which there might be none.
+            certain = untried and proposal.needs and proposal.promise == 1
+            if (owed or certain or cost <= allowed) and (
+                readings := self.engineer.text.read(proposal.needs)
+            ) is not None:
                 self._tried.add(name)
                 yield replace(candidate, features=readings or candidate.features)
 
