@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from tabpilot.archive import Stored
+from tabpilot.archive import Stored, require
 from tabpilot.data.levels import level_codes
 from tabpilot.data.names import match_columns
 from tabpilot.data.schema import LARGEST, CategoryColumn, Column, NumberColumn, Schema, unreadable
@@ -14,9 +14,9 @@ from tabpilot.data.text import as_text
 from tabpilot.errors import TabpilotError, listed
 from tabpilot.findings import Finding
 from tabpilot.scoring.forecast.clock import Clock
-from tabpilot.scoring.forecast.panel import Entries, Panel
+from tabpilot.scoring.forecast.panel import MOST_CELLS, Entries, Panel
 
-_BETWEEN = "\x1f"
+BETWEEN = "\x1f"
 
 
 def series_names(table: pl.DataFrame, keys: tuple[CategoryColumn, ...]) -> pl.Series:
@@ -28,7 +28,7 @@ def series_names(table: pl.DataFrame, keys: tuple[CategoryColumn, ...]) -> pl.Se
         levels = pl.Series([*key.levels, None], dtype=pl.String).gather(codes)
         names = (
             names
-            + _BETWEEN * bool(place)
+            + BETWEEN * bool(place)
             + levels.zip_with((codes != len(key.levels)).fill_null(True), text).fill_null("")
         )
     return names
@@ -50,6 +50,9 @@ class Layout(Stored):
     horizon: int
     gap: int
     seasons: tuple[int, ...] = ()
+
+    def check(self) -> None:
+        require(all(0 < n < MOST_CELLS for n in (self.horizon, self.gap + 1, *self.seasons)), "a length is out of range")
 
     @property
     def reach(self) -> int:
@@ -101,7 +104,7 @@ class Layout(Stored):
 
     def key_table(self, names: pl.Series) -> list[pl.Series]:
         """The series columns that these names stand for."""
-        parts = names.str.split(_BETWEEN)
+        parts = names.str.split(BETWEEN)
         columns = [parts.list.get(place).replace("", None).alias(key.name) for place, key in enumerate(self.keys)]
         whole = {c.name: c.cast(pl.Int64, strict=False) for c in columns if c.name in self.whole_keys}
         return [whole[c.name] if c.name in whole and whole[c.name].count() == c.count() else c for c in columns]
@@ -114,7 +117,7 @@ class Layout(Stored):
 
 def spoken(name: str) -> str:
     """A series' name, for a message."""
-    return name.replace(_BETWEEN, " / ")
+    return name.replace(BETWEEN, " / ")
 
 
 def _block(table: pl.DataFrame, columns: tuple[Column, ...], findings: list[Finding]) -> np.ndarray:
