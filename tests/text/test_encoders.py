@@ -111,7 +111,7 @@ def test_with_no_encoder_the_run_goes_on_and_says_so(train, reviews, tmp_path, m
 
 
 def test_an_encoder_that_cannot_finish_in_time_is_not_begun(train, reviews):
-    experiment = train(reviews(5000), encoder="bert", downloads=False, time_limit=30)
+    experiment = train(reviews(5000), encoder="bert", downloads=False, time_limit=20)
     assert "Raise time_limit" in finding(experiment, "no-encoder").message
 
 

@@ -53,7 +53,7 @@ class Scaling:
 
     sparse: tuple[bool, ...]
     centres: list[np.ndarray]
-    scales: list[Any]
+    scales: list[np.ndarray]
 
     @classmethod
     def fit(cls, rows: Rows, ideal: np.ndarray, contrast: float, vector_length: float) -> tuple[Self, Design]:
@@ -62,12 +62,12 @@ class Scaling:
         for feature, part in zip(rows.features, parts, strict=True):
             if feature.kind == "ngrams":
                 centres.append(np.zeros(0))
-                scales.append(_ngram_scales(*part, ideal, contrast))
+                scales.append(_ngram_scales(part[0], part[1], ideal, contrast))
             else:
                 sample = part[:: len(part) // 2_000 + 1]
                 length = vector_length if feature.kind == "vectors" else _COLUMNS_LENGTH
                 centres.append(sample.mean(axis=0))
-                scales.append(np.float32(length / np.sqrt(sample.var(axis=0).sum() + 1e-4)))
+                scales.append(length / np.sqrt(sample.var(axis=0).sum(keepdims=True) + 1e-4))
         scaling = cls(sparse, centres, scales)
         return scaling, scaling._design(parts, len(rows))
 

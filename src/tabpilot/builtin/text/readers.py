@@ -92,8 +92,9 @@ class SubwordReader(Reader):
 
 
 @dataclass(frozen=True)
-class EncoderReader(SubwordReader):
-    name, gives, label = "read_embeddings", "vectors", "embeddings"
+class EncoderReader(Reader):
+    encoder: str = ""
+    name, gives, label, fetches = "read_embeddings", "vectors", "embeddings", True
 
     def seconds(self, inputs: Sequence[Feature], task: Task, rows: int) -> float:
         work, loading = relative_cost(self.encoder)

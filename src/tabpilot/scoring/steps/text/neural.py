@@ -79,7 +79,7 @@ class Subwords(Reading):
 
     def ids(self, texts: Sequence[str]) -> list[np.ndarray]:
         encoded = (self._tokenizer.encode(text[: 12 * self.most]).ids for text in texts)
-        return [np.int32(ids if len(ids) <= self.most else ids[: self.most - 1] + ids[-1:]) for ids in encoded]
+        return [np.array(ids[:-1][: self.most - 1] + ids[-1:], np.int32) for ids in encoded]
 
     def apply(self, x: "pl.DataFrame") -> Any:
         return pack(self.ids(joined_texts(x)))

@@ -75,13 +75,13 @@ def _count(
     places: np.ndarray, offsets: np.ndarray, idf: np.ndarray, first: int, tfidf: bool, entries: np.ndarray
 ) -> np.ndarray:
     """Fill `entries` with each text's counts or, scaled to length 1, their TF-IDF. Gives the texts' offsets."""
-    counts, starts, made = np.zeros(len(idf), np.uint16), np.zeros(len(offsets), np.int64), 0
+    counts, starts, made = np.zeros(len(idf), np.int32), np.zeros(len(offsets), np.int64), 0
     for text in range(len(offsets) - 1):
         for place in places[offsets[text] : offsets[text + 1]]:
             if place >= 0:
                 entries[made]["index"] = place
                 made += counts[place] == 0
-                counts[place] = min(counts[place] + 1, 60_000)
+                counts[place] += 1
         squares = 0.0
         for i in range(starts[text], made):
             index = entries[i]["index"]
@@ -187,4 +187,4 @@ class Tokens(Reading):
         grams = self.vocabulary.grams
         hashes, offsets = grams.hashes([grams.tokeniser.clean(text[: 16 * self.most]) for text in joined_texts(x)])
         ids = self.vocabulary.find(hashes) + np.int32(UNKNOWN + 1)
-        return pack(row[: self.most] if len(row) else np.int32([UNKNOWN]) for row in split(ids, offsets))
+        return pack(row[: self.most] if len(row) else np.array([UNKNOWN], np.int32) for row in split(ids, offsets))
