@@ -121,6 +121,18 @@ def test_mistakes_are_refused_before_a_folder_is_made(earlier, tmp_path, given, 
     assert not (tmp_path / "run").exists()
 
 
+@pytest.mark.parametrize("year", [1930, 2039])
+def test_a_mistyped_year_is_refused_by_its_row(forecast, year):
+    days = [*pl.date_range(date(2030, 1, 1), date(2030, 3, 1), eager=True), date(year, 1, 1)]
+    with pytest.raises(tp.TabpilotError, match=f"Row 61 is for {year}-01-01"):
+        forecast(days, np.arange(61.0))
+
+
+def test_the_shortest_series_trains_every_model(forecast):
+    experiment = forecast(range(7), np.arange(7.0), horizon=3, models=[])
+    assert not experiment.leaderboard["failure"].count() and experiment.model.forecast()["t"].to_list() == [7, 8, 9]
+
+
 def test_repeated_times_are_averaged_and_reported(forecast):
     experiment = forecast([*range(30), 29], [*[5] * 29, 4, 8], models="seasonal_naive")
     assert "duplicate-times" in codes(experiment.findings) and experiment.model.forecast()["y"].to_list() == [6] * 4
@@ -243,6 +255,20 @@ def test_the_command_forecasts_and_needs_no_training_library(shops, later, week,
     assert main(["forecast", str(shops.folder)]) == 2 and "'promotion'" in capsys.readouterr().err
     assert main(["evaluate", str(shops.folder), files[-1], "--report", str(tmp_path / "report.html")]) == 0
     assert "mase" in capsys.readouterr().out
+    assert main(["predict", str(shops.folder), files[-1], "--out", str(tmp_path / "out.csv")]) == 0
+    assert_frame_equal(pl.read_csv(tmp_path / "out.csv"), shops.model.predict(week))
+
+
+def test_a_forecaster_is_served(shops, week):
+    pytest.importorskip("httpx")
+    from fastapi.testclient import TestClient
+
+    from tabpilot.serve.app import create_app
+
+    with TestClient(create_app(shops.folder), base_url="http://localhost") as client:
+        answer = client.post("/predict", json={"rows": json.loads(week.write_json())})
+        assert client.get("/openapi.json").status_code == 200
+    assert_frame_equal(pl.DataFrame(answer.json()["predictions"]), shops.model.predict(week))
 
 
 def test_the_guides_example_runs(tmp_path, monkeypatch):

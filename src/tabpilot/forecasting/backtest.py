@@ -19,10 +19,8 @@ _FEWEST_BEFORE, _MOST_WINDOWS, _MOST_PATHS, _MOST_ROWS = 4, 40, 30_000, 400_000
 def plan_origins(layout: Layout, panel: Panel) -> tuple[np.ndarray, np.ndarray]:
     """The origins of the search windows and of the audit windows, in order."""
     count, periods, horizon = len(panel.names), panel.end + 1, layout.horizon
-    if (
-        np.count_nonzero((~np.isnan(panel.y[:, : max(periods - layout.reach, 0)])).any(axis=0))
-        < _FEWEST_BEFORE + layout.gap
-    ):
+    filled = (~np.isnan(panel.y)).any(axis=0)
+    if filled[: max(periods - layout.reach, 0)].sum() < _FEWEST_BEFORE + layout.gap:
         raise TabpilotError(
             f"The series span {periods:,} periods of {describe_period(layout.clock)}. To be tested, a horizon of "
             f"{horizon:,}{f' after a gap of {layout.gap:,}' * bool(layout.gap)} needs at least "
@@ -33,8 +31,10 @@ def plan_origins(layout: Layout, panel: Panel) -> tuple[np.ndarray, np.ndarray]:
     audits = int(np.clip(min(max(1000 / count / horizon, 6 / count), 0.12 * periods / horizon), 1, most))
     audit = panel.end - layout.reach - horizon * np.arange(audits)[::-1]
     earliest, latest = int(0.6 * (audit[0] - layout.gap)), audit[0] - layout.reach
-    if latest - earliest >= horizon:
-        return np.arange(latest, earliest - 1, -horizon)[:most][::-1], audit
+    search = np.arange(latest, earliest - 1, -horizon)
+    search = search[filled[search[:, None] + layout.steps].any(axis=1)]
+    if len(search) > 1:
+        return search[:most][::-1], audit
     # Short series get windows that overlap, and that stop where the audit starts.
     latest = max(latest, (earliest + audit[0] - layout.gap) // 2)
     return np.unique(np.linspace(earliest, latest, 3).astype(int)), audit

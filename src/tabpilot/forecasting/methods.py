@@ -13,6 +13,7 @@ from tabpilot.scoring.forecast.features import FARTHEST, Cells, Features, Table,
 from tabpilot.scoring.forecast.layout import Layout
 from tabpilot.scoring.forecast.learnt import Regressor
 from tabpilot.scoring.forecast.panel import Panel
+from tabpilot.scoring.forecast.question import SeasonalNaive
 from tabpilot.scoring.steps import Step
 from tabpilot.search.problem import describe
 from tabpilot.tasks.regression import Regression
@@ -70,8 +71,13 @@ class Learning(Method):
 
     def fit(self, problem: Problem, cut: int, control: Control) -> Step:
         cells = sample_cells(problem, cut, self.rows, control.seed)
+        if not len(cells.series):
+            return SeasonalNaive(1)  # No series has a second value yet.
         transformer, extra = self.extra_features(problem, cut, cells)
-        rows = _rows(problem, cells, self.features.table(cells, extra))
+        table = self.features.table(cells, extra)
+        if not (table.scale > 0).any():
+            return SeasonalNaive(1)  # Every series has been zero so far.
+        rows = _rows(problem, cells, table)
         unit = float(np.abs(rows.y) @ rows.weight / len(rows)) or 1.0
         rows = replace(rows, y=rows.y / unit)
         if self.learner.reads_table:
@@ -91,11 +97,9 @@ def sample_cells(problem: Problem, cut: int, most: int, seed: int) -> Cells:
     starts = present.argmax(axis=1)
     series, places = np.nonzero(present & (np.arange(cut + 1) > starts[:, None] + layout.gap))
     # Where enough values have a whole season behind them, as those to be forecast do, the others would mislead.
-    if (seasoned := places - starts[series] >= level_periods(layout) + layout.reach).mean() > 0.25:
+    if (seasoned := places - starts[series] >= level_periods(layout) + layout.reach).sum() > len(series) / 4:
         series, places = series[seasoned], places[seasoned]
-    if not len(series):
-        raise ValueError("no series is long enough to learn from")
-    copies = min(layout.horizon, MOST_FOR_EACH_VALUE, -(-most // len(series)))
+    copies = min(layout.horizon, MOST_FOR_EACH_VALUE, -(-most // max(len(series), 1)))
     chances = 0.3 + places / cut
     chosen = np.sort(np.argsort(rng.exponential(size=copies * len(series)) / np.tile(chances, copies))[:most])
     copy, value = np.divmod(chosen, len(series))
@@ -108,8 +112,7 @@ def sample_cells(problem: Problem, cut: int, most: int, seed: int) -> Cells:
 def _rows(problem: Problem, cells: Cells, table: Table) -> Rows:
     """Weights undo the scaling, so that the loss counts each series as the metric does."""
     layout, metric = problem.layout, problem.metric
-    if not (usable := np.flatnonzero(table.scale > 0)).size:
-        raise ValueError("every series is zero throughout")
+    usable = np.flatnonzero(table.scale > 0)
     scale = table.scale[usable]
     y = ((problem.panel.y[cells.series, cells.places] - table.base)[usable] / scale).clip(-FARTHEST, FARTHEST)
     unitless = metric.name in (MASE.name, "smape") or metric.loss in ("relative", "log")

@@ -47,6 +47,7 @@ class Series:
             findings.append(Finding("rows-dropped", (layout.target.name,), message))
         inside = (entries.ticks >= entries.ticks[~blank].min()) & (entries.ticks <= entries.ticks[~blank].max())
         entries, positions = entries.take(inside), positions[inside]
+        _refuse_strays(layout, entries.ticks, positions)
         panel = Panel.of(entries)
         rows = np.zeros(panel.y.shape, np.int64)
         rows[panel.find(entries.names), entries.ticks - panel.first] = positions
@@ -119,6 +120,20 @@ def _constant_within(columns: list[Column], table: pl.DataFrame, names: pl.Serie
         return frame.n_unique() == frame["name"].n_unique()
 
     return list(filter(constant, columns))
+
+
+def _refuse_strays(layout: Layout, ticks: np.ndarray, positions: np.ndarray) -> None:
+    """A mistyped year would otherwise decide which periods are forecast, or leave the backtests empty."""
+    used = np.unique(ticks)
+    if len(used) < 2 or (voids := np.diff(used)).max() <= max(len(used), 3 * layout.reach):
+        return
+    later = ticks > used[voids.argmax()]
+    strays = later if later.mean() < 0.5 else ~later
+    if strays.sum() <= max(2, len(ticks) / 200):
+        raise TabpilotError(
+            f"Row {positions[strays][0] + 1} is for {layout.clock.spell(ticks[strays][0])}, which is {voids.max():,} "
+            f"periods from the other times in {layout.clock.column.name!r}. Mend or remove it."
+        )
 
 
 def _grid_findings(layout: Layout, table: pl.DataFrame) -> list[Finding]:

@@ -18,7 +18,7 @@ from tabpilot.findings import Finding
 from tabpilot.report.charts import BLUE, GREY, ORANGE, Chart, Trace, _chart, _trace
 from tabpilot.report.pages import write_page
 from tabpilot.scoring.forecast.forecaster import Forecaster
-from tabpilot.scoring.forecast.layout import spoken
+from tabpilot.scoring.forecast.layout import series_names, spoken
 from tabpilot.scoring.forecast.learnt import recipe_rows
 from tabpilot.scoring.forecast.panel import mean_present, ratio
 from tabpilot.scoring.forecast.question import Question
@@ -60,7 +60,7 @@ def finish_forecast(
         row = recipe_rows(layout, history, drawn[:1], np.array([history.end]))
         row = row.with_columns(layout.clock.times(history.first + history.end + layout.steps[:1]))
         record["row_microseconds"] = 1e6 * min(timeit.repeat(lambda: model.predict(row), number=1, repeat=2))
-        charts = [_series_chart(evidence, series, _ahead(model, series, test)) for series in drawn]
+        ahead = _ahead(model, drawn, test)
     record["model_bytes"] = (folder / MODEL_FILE).stat().st_size
     record["audit_metrics"], record["baseline_metrics"] = defined(evidence.metrics), defined(evidence.baseline_metrics)
     files.write_record(folder, record)
@@ -71,21 +71,23 @@ def finish_forecast(
         record=record,
         findings=[Finding(**finding) for finding in record["findings"]],
         tested=tested,
-        series_charts=charts,
+        series_charts=[_series_chart(evidence, series, ahead.get(series)) for series in drawn],
         error_charts=[_step_chart(evidence), _window_chart(evidence)],
         by_series=by_series.drop("number"),
     )
 
 
-def _ahead(model: Forecaster, series: int, test: pl.DataFrame | None) -> pl.DataFrame | None:
-    """One series' forecast. With known columns there is one only if the test table gives their values."""
+def _ahead(model: Forecaster, drawn: np.ndarray, test: pl.DataFrame | None) -> dict[int, pl.DataFrame]:
+    """The forecasts of the series to be drawn. With known columns there are none unless the test table has them."""
     layout, history = model.layout, model.history
-    future = layout.cells(history, np.full(layout.horizon, series), history.end + layout.steps)
+    future = layout.cells(history, np.repeat(drawn, layout.horizon), np.tile(history.end + layout.steps, len(drawn)))
     with suppress(TabpilotError):
         if layout.known and test is not None:
-            future = test.filter(layout.read(test, "future", []).names == history.names[series])
-        return model.forecast(future).sort(layout.clock.column.name)
-    return None
+            future = test.filter(np.isin(history.find(series_names(test, layout.keys)), drawn))
+        ahead = model.forecast(future).sort(layout.clock.column.name)
+        numbers = history.find(series_names(ahead, layout.keys))
+        return {series: ahead.filter(numbers == series) for series in np.unique(numbers)}
+    return {}
 
 
 def _series_chart(evidence: Evidence, series: int, ahead: pl.DataFrame | None) -> Chart:

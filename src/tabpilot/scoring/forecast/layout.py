@@ -52,7 +52,9 @@ class Layout(Stored):
     seasons: tuple[int, ...] = ()
 
     def check(self) -> None:
-        require(all(0 < n < MOST_CELLS for n in (self.horizon, self.gap + 1, *self.seasons)), "a length is out of range")
+        require(
+            all(0 < n < MOST_CELLS for n in (self.horizon, self.gap + 1, *self.seasons)), "a length is out of range"
+        )
 
     @property
     def reach(self) -> int:
