@@ -9,9 +9,11 @@ import polars as pl
 
 from tabpilot.data.batches import BATCH_BYTES, read_batches
 from tabpilot.data.outputs import check_output, with_input_columns, write_parts
-from tabpilot.data.sources import as_source
+from tabpilot.data.sources import as_source, load_table
+from tabpilot.errors import TabpilotError
 from tabpilot.findings import Finding
 from tabpilot.scoring.feed import BROKEN, FeedWatch
+from tabpilot.scoring.forecast.forecaster import Forecaster
 from tabpilot.scoring.model import Model
 
 
@@ -35,6 +37,14 @@ def predict_file(
     """
     check_output(out, [rows])
     findings: list[Finding] = []
+    if isinstance(model, Forecaster):  # Its rows are one horizon, and may read each other's known values.
+        if strict:
+            raise TabpilotError("A forecaster keeps no histograms to hold a feed against. Leave strict out.")
+        table = load_table(rows, findings)
+        predictions, noticed = model.score_table(table)
+        whole = model.tabulate(predictions)
+        whole = whole if include is None else with_input_columns(whole, table, include or table.columns)
+        return [*findings, *noticed, *write_parts(iter([whole]), out)]
     batches, watch = read_batches(as_source(rows), model.schema.columns, findings, batch_bytes), FeedWatch(model)
 
     def answers() -> Iterator[pl.DataFrame]:
