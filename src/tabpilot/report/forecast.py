@@ -53,12 +53,10 @@ def finish_forecast(
         record["test_metrics"] = tested and tested.metrics
         record["findings"] += [asdict(replace(one, message=f"Test table: {one.message}")) for one in findings]
 
-    layout, history = model.layout, model.history
     by_series = _by_series(evidence)
     drawn = by_series.sort("mean", descending=True, maintain_order=True)["number"].head(_DRAWN).to_numpy()
     with warnings.catch_warnings(action="ignore"):
-        row = recipe_rows(layout, history, drawn[:1], np.array([history.end]))
-        row = row.with_columns(layout.clock.times(history.first + history.end + layout.steps[:1]))
+        row = model.example_rows(1)
         record["row_microseconds"] = 1e6 * min(timeit.repeat(lambda: model.predict(row), number=1, repeat=2))
         ahead = _ahead(model, drawn, test)
     record["model_bytes"] = (folder / MODEL_FILE).stat().st_size

@@ -16,6 +16,7 @@ from tabpilot.findings import Finding, warn
 from tabpilot.metrics.score import Score
 from tabpilot.scoring.forecast.intervals import Intervals
 from tabpilot.scoring.forecast.layout import BETWEEN, Layout, spoken
+from tabpilot.scoring.forecast.learnt import recipe_rows
 from tabpilot.scoring.forecast.panel import Entries, Panel, at
 from tabpilot.scoring.forecast.question import Member, Question
 from tabpilot.scoring.model import Model
@@ -128,6 +129,14 @@ class Forecaster(Model):
         rows = Question(layout, panel, panel.find(entries.names)[later], origins[later].astype(np.intp))
         out[later] = self._bands(rows, places[later], findings)
         return out
+
+    def example_rows(self, count: int) -> pl.DataFrame:
+        """Rows that `predict` can answer: the periods ahead, with each series' last values of the known columns."""
+        history, layout = self.history, self.layout
+        series, step = np.divmod(np.arange(count), layout.horizon)
+        series = np.resize(np.flatnonzero(history.latest[:, -1] >= 0), count)[series]
+        rows = recipe_rows(layout, history, series, history.latest[series, -1])
+        return rows.with_columns(layout.clock.times(history.first + history.end + layout.steps[step]))
 
     def score_block(self, block: Any, parsed: Any) -> NoReturn:
         raise TabpilotError(
