@@ -19,7 +19,6 @@ from tabpilot.report.charts import BLUE, GREY, ORANGE, Chart, Trace, _chart, _tr
 from tabpilot.report.pages import write_page
 from tabpilot.scoring.forecast.forecaster import Forecaster
 from tabpilot.scoring.forecast.layout import series_names, spoken
-from tabpilot.scoring.forecast.learnt import recipe_rows
 from tabpilot.scoring.forecast.panel import mean_present, ratio
 from tabpilot.scoring.forecast.question import Question
 from tabpilot.scoring.model import MODEL_FILE

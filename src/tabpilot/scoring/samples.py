@@ -5,6 +5,7 @@ import polars as pl
 
 from tabpilot.data.dates import DAY
 from tabpilot.data.schema import CategoryColumn, Column, DateColumn, NumberColumn
+from tabpilot.scoring.forecast.forecaster import Forecaster
 from tabpilot.scoring.model import Model
 
 _UNSEEN = "a level that training never saw"
@@ -12,6 +13,8 @@ _UNSEEN = "a level that training never saw"
 
 def made_up_rows(model: Model, rows: int, odd: float = 0.0) -> pl.DataFrame:
     """The same rows on every call. A share `odd` of the values are missing, and as many categories are unseen."""
+    if isinstance(model, Forecaster):
+        return model.example_rows(rows)
     rng = np.random.default_rng(0)
     edges = {sketch.name: sketch.edges for sketch in model.sketches.columns} if model.sketches else {}
     columns = []
