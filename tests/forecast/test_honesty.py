@@ -56,11 +56,12 @@ def test_the_last_window_plays_no_part_in_any_backtest_or_choice(shops, train, e
 
 def test_random_walks_are_not_beaten_and_intervals_cover(train):
     walks = np.random.default_rng(0).normal(size=(300, 90)).cumsum(axis=1) * np.linspace(1, 5, 300)[:, None]
-    table = pl.DataFrame({"walk": np.repeat(np.arange(300), 90), "t": np.tile(np.arange(90), 300), "y": walks.ravel()})
-    experiment = train(table.filter(pl.col("t") < 80), time_column="t", horizon=10, series_columns="walk")
-    score = experiment.score
-    assert 0.98 < score.value / score.baseline < 1.05 and score.low < score.baseline < score.high
-    assert "no-better-than-baseline" in {finding.code for finding in experiment.findings}
+    days = np.datetime64("2030-01-01") + np.tile(np.arange(80), 300)
+    table = pl.DataFrame({"walk": np.repeat(np.arange(300), 80), "t": days, "y": walks[:, :80].ravel()})
+    experiment = train(table, time_column="t", horizon=10, series_columns="walk")
+    score, naive = experiment.score, np.abs(walks[:, 70:80] - walks[:, [69]]).mean()
+    assert 0.98 < score.value / naive < 1.05 and score.low < naive < score.high
+    assert any("no better than the last value" in finding.message for finding in experiment.findings)
     _, lower, upper = experiment.model.forecast()[:, 2:].to_numpy().T.reshape(3, 300, 10)
     covered = (lower <= walks[:, 80:]) & (walks[:, 80:] <= upper)
     assert 0.87 < covered.mean() < 0.93 and 0.84 < covered.mean(axis=0).min() < covered.mean(axis=0).max() < 0.96

@@ -88,6 +88,16 @@ class Outcome:
             leaderboard_entry(trial, self.weights.get(trial, 0.0)) for trial in sorted(self.journal.trials, key=rank)
         ]
 
+    def _unbeaten(self) -> tuple[str, float] | None:
+        """A naive forecast that does as well, and its score. With no real season, the last value is the one to beat."""
+        if not self.beats_baseline:
+            return "seasonal naive", self.score.baseline
+        for trial in self.trials:
+            if trial.candidate.recipe == "naive":
+                score, better = self.judge.score(self.bands[..., 0], self.judge.bands(trial.output)[..., 0])
+                return None if better else ("last value", score.baseline)
+        return None
+
     def findings(self, status: str) -> list[Finding]:
         target, score, limit, findings = (self.judge.task.target,), self.score, self.job.settings.time_limit, []
         if len(self.trials) == 1 and self.job.models != (self.trials[0].candidate.recipe,):
@@ -97,10 +107,10 @@ class Outcome:
         if math.isnan(score.value):
             message = f"{score.metric} is undefined on the audit windows, for example because values there are zero."
             findings.append(Finding("undefined-metric", target, message))
-        elif not self.beats_baseline:
+        elif rival := self._unbeaten():
             message = (
-                f"The forecast of {target[0]!r} is no better than the seasonal naive, beyond chance: "
-                f"{score.metric} {score.value:.4g} against {score.baseline:.4g}."
+                f"The forecast of {target[0]!r} is no better than the {rival[0]}, beyond chance: "
+                f"{score.metric} {score.value:.4g} against {rival[1]:.4g}."
             )
             findings.append(Finding("no-better-than-baseline", target, message))
         for card in self.job.added.cards:

@@ -75,21 +75,22 @@ class Judge:
         """The audit's score, and whether it beats the `baseline` by more than chance.
 
         Resampling paths cannot see what all series suffer at once, so the interval is at least as wide as the
-        differences between windows imply.
+        differences between the latest windows imply.
         """
         backtest, cells = self.backtest, self.cells(self.backtest.audit)
         value, naive = self.value(values, cells), self.value(baseline, cells)
         units = units_of(cells[0], len(cells[0]))
         draws = resampled_weights(np.ones(len(units)), units, 30)
         by_path = [(self.value(values, cells, w), self.value(baseline, cells, w)) for w in draws]
-        windows = [self.cells(backtest.window == window) for window in np.unique(backtest.window)]
+        audits = len(backtest.origins) - backtest.searched
+        latest = np.unique(backtest.window)[-max(6, 2 * audits) :]
+        windows = [self.cells(backtest.window == window) for window in latest]
         by_window = [(self.value(values, its), self.value(baseline, its)) for its in windows]
 
         def reaches(pairs: list[tuple[float, float]], count: int) -> np.ndarray:
             ours, theirs = np.array([pair for pair in pairs if np.isfinite(pair).all()] or [(np.nan, np.nan)]).T
-            return student_reach(max(count - 1, 1)) * np.std([ours, ours - theirs], axis=1) * (1 + 0.5 / len(ours))
+            return student_reach(max(count - 1, 1)) * np.std([ours, ours - theirs], axis=1) * (1 + 1 / len(ours))
 
-        audits = len(backtest.origins) - backtest.searched
         reach, lead = np.fmax(reaches(by_path, units.max() + 1), reaches(by_window, len(windows)) / audits**0.5)
         low, high = np.clip([value - reach, value + reach], *self.metric.bounds).tolist()
         better = self.metric.error(naive) - self.metric.error(value) > lead + 1e-12
