@@ -33,11 +33,12 @@ def list_recipes(paths: list[str]) -> None:
     from importlib.metadata import entry_points
 
     from tabpilot.builtin import builtin_registry
+    from tabpilot.builtin.text import with_text_recipes
     from tabpilot.metrics.catalogue import METRICS
     from tabpilot.recipes.loading import ENTRY_POINTS, origin_name, origins, read_cards
 
-    registry = builtin_registry()
-    kinds: dict[str, Any] = {"transformer": registry.transformers, "model": registry.learners}
+    registry = with_text_recipes(builtin_registry())
+    kinds: dict[str, Any] = {"transformer": registry.offered_transformers, "model": registry.learners}
     rows = [
         (kind, name, (recipe.__doc__ or "").strip().split("\n")[0].removeprefix(f"{type(recipe).__name__}()"))
         for kind, recipes in kinds.items()

@@ -110,14 +110,16 @@ class Graph(Stored):
         threads = 1 if holds_code(self) else thread_count()
         most = min(CHUNK, max(_FEWEST_TO_SHARE, _CHUNK_VALUES // len(names)))
 
-        def run_part(part: Block, parsed: "pl.DataFrame | None") -> np.ndarray:
+        def run_part(part: Block, parsed: Any) -> np.ndarray:
             values = np.empty((len(names) + 1, len(part)), np.float32)
             values[: len(inputs)], values[-1] = part.T, np.nan
             for node, reads, writes, reads_table in program:
                 x: Any = values.take(reads, axis=0).T
-                values[writes] = node.step.apply(
-                    as_table(node.inputs, x, parsed) if reads_table and parsed is not None else x
-                ).T
+                result: Any = node.step.apply(as_table(node.inputs, x, parsed) if reads_table else x)
+                if node.step.gives_reading:
+                    parsed = parsed.hstack([result.alias(node.outputs[0])])
+                else:
+                    values[writes] = result.T
             return values.take(results, axis=0).T
 
         def run(block: Block, parsed: "pl.DataFrame | None") -> Block:
