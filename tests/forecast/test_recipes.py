@@ -56,6 +56,20 @@ def test_driverless_time_series_recipes_take_part(train, earlier, week, tmp_path
     assert ahead["sales"].to_list() == np.repeat(week.filter(pl.col("day") == week["day"].max())["sales"], 7).tolist()
 
 
+def test_chronos_agrees_with_its_authors_code_and_travels_in_the_model_file(forecast):
+    pytest.importorskip("safetensors")
+    pytest.importorskip("huggingface_hub")
+    t = np.arange(420)
+    y = 100 + t / 4 + 10 * np.sin(t * 2 * np.pi / 12)
+    model = forecast(t[40:320], y[40:320], horizon=70, models="chronos").model
+    ahead = model.forecast()["y"].to_numpy()
+    # The medians that chronos-forecasting 2.3.2 gives for amazon/chronos-bolt-tiny.
+    assert ahead[[0, 5, 63]] == pytest.approx([172.835, 185.374, 188.572], abs=0.05)
+    assert np.abs(ahead - y[320:390]).max() < 12
+    with pytest.raises(tp.TabpilotError, match="chronos is 'huge'"):
+        forecast(t, y, chronos="huge")
+
+
 def test_any_regressor_can_learn_from_the_features_and_other_recipes_are_refused(train, earlier):
     from sklearn.linear_model import Ridge
 

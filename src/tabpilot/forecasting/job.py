@@ -18,6 +18,7 @@ from tabpilot.forecasting.backtest import Backtest, plan_origins
 from tabpilot.forecasting.hosted import check_cards
 from tabpilot.forecasting.periods import infer_seasons
 from tabpilot.forecasting.portfolio import BUILT_IN
+from tabpilot.forecasting.pretrained import CHRONOS, find_weights
 from tabpilot.forecasting.run import Run
 from tabpilot.forecasting.series import Series
 from tabpilot.forecasting.verdict import Judge
@@ -30,7 +31,7 @@ from tabpilot.settings import Settings
 
 _APPLY = {
     *("target", "task", "metric", "time_limit", "accuracy", "test", "coverage", "recipes", "models"),
-    *("time_column", "horizon", "gap", "series_columns", "known_columns", "non_negative"),
+    *("time_column", "horizon", "gap", "series_columns", "known_columns", "non_negative", "chronos", "downloads"),
     *("sheet", "table", "query", "encoding", "separator", "decimal", "date_order"),
     *("drop_columns", "keep_columns", "column_kinds", "seed", "n_jobs", "cluster", "out", "quiet"),
 }
@@ -38,7 +39,10 @@ _APPLY = {
 
 @dataclass(frozen=True)
 class Job:
-    """`models` are the names of the methods to try, and `test` is the table to score once they are blended."""
+    """`models` are the names of the methods to try, and `test` is the table to score once they are blended.
+
+    `pretrained` is the file of Chronos-Bolt's weights, if that is among them.
+    """
 
     settings: Settings
     series: Series
@@ -47,6 +51,7 @@ class Job:
     added: Added
     test: pl.DataFrame | None
     findings: list[Finding]
+    pretrained: Path | None = None
 
     @classmethod
     def of(cls, tables: dict[str, pl.DataFrame], settings: Settings, added: Added) -> Self:
@@ -66,7 +71,10 @@ class Job:
             checks.check_companion("test", tables["test"], [*(c.name for c in layout.schema.columns), *settings.target])
         task = Forecast(layout.target.name, floor=series.floor(settings.non_negative))
         judge = Judge(Backtest.of(layout, panel, search, audit), task, metric, settings.coverage)
-        return cls(settings, replace(series, layout=layout), judge, models, added, tables.get("test"), findings)
+        weights = find_weights(settings.chronos or "tiny", settings.downloads) if CHRONOS in models else None
+        return cls(
+            settings, replace(series, layout=layout), judge, models, added, tables.get("test"), findings, weights
+        )
 
     @property
     def schema(self) -> Schema:
@@ -112,8 +120,8 @@ def _models(settings: Settings, added: Added) -> tuple[str, ...]:
     known = {name: name for name in BUILT_IN} | {name: c.name for c in added.cards for name in (*c.aliases, c.name)}
     chosen = []
     for name in settings.models:
-        if (found := match(name, known)) is None:
-            raise unknown("forecasting model", name, known)
+        if (found := match(name, known | {CHRONOS: CHRONOS})) is None:
+            raise unknown("forecasting model", name, [*known, CHRONOS])
         chosen.append(found)
     transformers = [card.name for card in added.cards if card.kind == "transformer"]
-    return tuple(dict.fromkeys([*(chosen or known.values()), *transformers]))
+    return tuple(dict.fromkeys([*(chosen or known.values()), *transformers, *[CHRONOS] * bool(settings.chronos)]))

@@ -14,6 +14,7 @@ from tabpilot.experiment.outcome import leaderboard_entry, run_findings
 from tabpilot.findings import Finding
 from tabpilot.forecasting.backtest import newcomer
 from tabpilot.report.forecast import Evidence
+from tabpilot.scoring.forecast.chronos import CONTEXT, Chronos
 from tabpilot.scoring.forecast.features import feature_memory
 from tabpilot.scoring.forecast.forecaster import Forecaster
 from tabpilot.scoring.forecast.smoothing import Smoothing, context_periods
@@ -45,6 +46,7 @@ class Outcome:
         layout, panel = self.job.series.layout, self.job.series.panel
         members = tuple(self.journal.step(trial) for trial in self.weights)
         needs = [feature_memory(layout), *(context_periods(m.season) for m in members if isinstance(m, Smoothing))]
+        needs += [CONTEXT for member in members if isinstance(member, Chronos)]
         history = panel if holds_code(members) else panel.recent(max(needs))
         columns = [layout.target, *layout.static, *layout.known, *layout.past]
         keeps = [f"up to {history.y.shape[1]:,} periods of each series: {', '.join(c.name for c in columns)}"]

@@ -18,10 +18,11 @@ from tabpilot.experiment.run import Progress
 from tabpilot.files import replacing
 from tabpilot.forecasting.holidays import find_holidays
 from tabpilot.forecasting.hosted import recipe_methods
-from tabpilot.forecasting.methods import Method, Problem
+from tabpilot.forecasting.methods import Fixed, Method, Problem
 from tabpilot.forecasting.outcome import Outcome
 from tabpilot.forecasting.periods import describe_period
 from tabpilot.forecasting.portfolio import Portfolio
+from tabpilot.forecasting.pretrained import CHRONOS, Pretrained
 from tabpilot.forecasting.trials import Attempt
 from tabpilot.recipes.contracts import Control
 from tabpilot.report.forecast import finish_forecast
@@ -62,7 +63,10 @@ class Run:
         portfolio = Portfolio(self.problem, Features(yearly=bool(yearly), holidays=holidays), work / (refits + 2))
         baseline, *methods = portfolio.methods(self.job.models)
         cards = [card for card in self.job.added.cards if card.name in self.job.models]
-        methods[2:2] = recipe_methods(cards, portfolio, leash_for(settings))
+        asked = list(recipe_methods(cards, portfolio, leash_for(settings)))
+        asked += [Pretrained("Chronos-Bolt", CHRONOS, self.job.pretrained)] if self.job.pretrained else []
+        # What the user added comes after the methods that take no time, and before the rest.
+        methods = sorted([*asked, *methods], key=lambda method: not isinstance(method, Fixed))
 
         seconds = min(settings.time_limit or math.inf, _START_UP + work / workers)
         self.record |= {
@@ -141,7 +145,10 @@ class Run:
         limit = self.settings.time_limit
         if limit is None:
             return math.inf
-        return self.started + limit - min(0.4 * limit, 0.7 + 0.01 * limit + 1.5e-6 * self.problem.panel.y.size)
+        saving = 1.5e-6 * self.problem.panel.y.size + 3e-8 * (
+            self.job.pretrained.stat().st_size if self.job.pretrained else 0
+        )
+        return self.started + limit - min(0.4 * limit, 0.7 + 0.01 * limit + saving)
 
     def _plan(self, methods: list[Method], country: str | None, seconds: float, workers: int) -> list[str]:
         layout, panel, task = self.problem.layout, self.problem.panel, self.judge.task
