@@ -82,6 +82,7 @@ class Settings(BaseModel):
     series_columns: Names = _setting((), "The columns that tell a forecast's series apart. By default there is one.")
     known_columns: Names = _setting((), "Columns whose future values will be given to a forecast.")
     non_negative: bool | None = _setting(None, "Whether a forecast stops at zero. By default counts and amounts do.")
+    chronos: str | None = _setting(None, "Add Chronos-Bolt to a forecast: tiny, mini, small, base or a folder.")
 
     drop_columns: Names = _setting((), "Columns to leave out.")
     keep_columns: Names = _setting((), "Columns to use even if they look like identifiers or leaks.")
@@ -108,7 +109,7 @@ class Settings(BaseModel):
         "The pretrained text encoder: a short name, a hub name, a folder, or none. By default one for the language.",
     )
     word_vectors: Path | None = _setting(None, "A file of pretrained word vectors, in word2vec's or GloVe's format.")
-    downloads: bool = _setting(True, "Whether a pretrained encoder may be downloaded.")
+    downloads: bool = _setting(True, "Whether a pretrained model may be downloaded.")
 
     seed: int = _setting(0, "Seeds every random choice.", ge=0, lt=2**31)
     n_jobs: int | None = _setting(None, "Worker processes. By default, or with -1, one for each core.", ge=-1)
@@ -152,8 +153,8 @@ class Settings(BaseModel):
             raise ValueError(f"{'horizon' if self.horizon else 'gap'} counts periods, so it needs time_column.")
         if self.horizon and self.task not in (None, "regression", "forecast"):
             raise ValueError(f"horizon forecasts numbers, so it cannot be combined with the task {self.task}.")
-        wanted = self.task == "forecast" or self.series_columns or self.known_columns or self.non_negative is not None
-        if wanted and not self.horizon:
+        wanted = self.task == "forecast" or self.series_columns or self.known_columns or self.chronos
+        if (wanted or self.non_negative is not None) and not self.horizon:
             raise ValueError("A forecast needs horizon, the number of periods ahead, and time_column.")
         roles = [*self.target, self.time_column, *self.series_columns, *self.known_columns, *{*self.drop_columns}]
         if self.horizon and (twice := {name for name in roles if name and roles.count(name) > 1}):

@@ -3,7 +3,7 @@
 import json
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -16,6 +16,7 @@ from tabpilot.errors import TabpilotError, listed
 from tabpilot.scoring.steps.text import Subwords
 from tabpilot.scoring.steps.text.readings import library
 
+Groups = Sequence[tuple[str, ...]]
 SHORT_NAMES = {
     "minilm": "sentence-transformers/all-MiniLM-L6-v2",
     "multilingual-minilm": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
@@ -66,7 +67,7 @@ class Checkpoint:
 
     @classmethod
     def at(cls, folder: Path) -> Self:
-        if absent := _absent(folder):
+        if absent := _absent(folder, _NEEDED):
             raise TabpilotError(f"The encoder in {folder} has no {' or '.join(absent)}.")
         config = cls(folder).config
         kind, activation = config["model_type"], config.get("hidden_act") or config.get("activation")
@@ -80,15 +81,10 @@ class Checkpoint:
 
     @classmethod
     def find(cls, name: str, downloads: bool) -> Self:
-        """`name` is a `full_name`. The network is not touched if the hub's cache has the encoder."""
+        """`name` is a `full_name`."""
         if Path(name).is_absolute():
             return cls.at(Path(name))
-        cached = library("huggingface_hub").try_to_load_from_cache(name, "config.json")
-        if isinstance(cached, str) and not _absent(Path(cached).parent):
-            return cls.at(Path(cached).parent)
-        if not downloads:
-            raise TabpilotError(f"The encoder {name} is not on this machine, and downloads are off.")
-        return cls.at(_download(name))
+        return cls.at(fetch(name, "encoder", _NEEDED, _OPTIONAL, downloads))
 
     def file(self, *names: str) -> Path:
         return next(path for name in names if (path := self.folder / name).exists())
@@ -133,11 +129,21 @@ class Checkpoint:
             raise TabpilotError(f"Cannot read the encoder's {path}: {error}") from error
 
 
-def _absent(folder: Path) -> tuple[str, ...]:
-    return next((group for group in _NEEDED if not any((folder / name).exists() for name in group)), ())
+def fetch(name: str, what: str, needed: Groups, optional: Groups, downloads: bool) -> Path:
+    """A hub model's folder, with a file of each `needed` group. The network is not touched if the cache has them."""
+    cached = library("huggingface_hub").try_to_load_from_cache(name, needed[0][0])
+    if isinstance(cached, str) and not _absent(Path(cached).parent, needed):
+        return Path(cached).parent
+    if not downloads:
+        raise TabpilotError(f"The {what} {name} is not on this machine, and downloads are off.")
+    return _download(name, what, needed, optional)
 
 
-def _download(name: str) -> Path:
+def _absent(folder: Path, needed: Groups) -> tuple[str, ...]:
+    return next((group for group in needed if not any((folder / name).exists() for name in group)), ())
+
+
+def _download(name: str, what: str, needed: Groups, optional: Groups) -> Path:
     hub = library("huggingface_hub")
     hub.utils.disable_progress_bars()
 
@@ -152,14 +158,14 @@ def _download(name: str) -> Path:
 
     try:
         # The optional files come first, so that a download that was cut short is never taken for a whole one.
-        sizes = {file: size or 0 for group in [*_OPTIONAL, *_NEEDED] for file, size in first_of(group).items()}
-        if absent := [group[0] for group in _NEEDED if sizes.keys().isdisjoint(group)]:
+        sizes = {file: size or 0 for group in [*optional, *needed] for file, size in first_of(group).items()}
+        if absent := [group[0] for group in needed if sizes.keys().isdisjoint(group)]:
             raise FileNotFoundError(f"The hub has no {absent[0]} under that name.")
         where = f"from {hub.constants.ENDPOINT} to {hub.constants.HF_HUB_CACHE}"
-        print(f"Downloading the encoder {name} ({sum(sizes.values()) / 1e6:,.0f} MB) {where}.", file=sys.stderr)
+        print(f"Downloading the {what} {name} ({sum(sizes.values()) / 1e6:,.0f} MB) {where}.", file=sys.stderr)
         for file in sizes:
             hub.hf_hub_download(name, file)
-        return Path(hub.hf_hub_download(name, "config.json", local_files_only=True)).parent
+        return Path(hub.hf_hub_download(name, needed[0][0], local_files_only=True)).parent
     except Exception as error:  # The hub's client passes on the errors of whichever HTTP library it uses.
         reason = (str(error).strip().splitlines() or [type(error).__name__])[0]
-        raise TabpilotError(f"The encoder {name} could not be downloaded: {reason}") from error
+        raise TabpilotError(f"The {what} {name} could not be downloaded: {reason}") from error

@@ -27,7 +27,7 @@ def library(name: str) -> Any:
         return import_module(name)
     except ImportError as error:
         raise TabpilotError(
-            f"""This model reads text with the package {name}. Run pip install ".[text]" in tabpilot's folder."""
+            f"""This model needs the package {name}. Run pip install ".[text]" in tabpilot's folder."""
         ) from error
 
 
