@@ -58,7 +58,9 @@ class _FitAndPredict:
     layout: Layout
 
     def __call__(self, history: pl.DataFrame, y: np.ndarray, future: pl.DataFrame) -> np.ndarray:
-        values = np.ma.filled(np.ma.asarray(self.fit(history, _job(self.layout, history, y))(future), float), np.nan)
+        values: np.ndarray = np.ma.filled(
+            np.ma.asarray(self.fit(history, _job(self.layout, history, y))(future), float), np.nan
+        )
         if values.size != len(future) or not np.isfinite(values).all():
             raise TabpilotError("it must predict one finite number for each row.")
         return values

@@ -34,4 +34,5 @@ class Pretrained(Method):
     def fit(self, problem: Problem, cut: int, control: Control) -> Step:
         """Half precision halves the model file, and moves a forecast by about a thousandth of the series' spread."""
         weights = library("safetensors.numpy").load_file(self.path)
-        return Chronos({name: weights[name].astype(np.float16) for name in sorted(weights)}, control.loss == "squared")
+        halves = {name: weights[name].astype(np.float16).view(np.uint16) for name in sorted(weights)}
+        return Chronos(halves, control.loss == "squared")

@@ -63,7 +63,7 @@ class Attempt:
         question = judge.backtest.question
         stages = judge.backtest.stages(refits) if isinstance(method, Learning) else [np.arange(len(question.series))]
         asked = [(question.series[paths], question.origins[paths], False) for paths in stages]
-        asked.append((question.panel.latest[:, -1].argmax(keepdims=True), np.array([question.panel.end]), True))
+        asked.append((question.panel.latest[:, -1].argmax(0, keepdims=True), np.array([question.panel.end]), True))
         futures = []
         for series, origins, ships in asked:
             call = (problem, method, series, origins, ships, control)

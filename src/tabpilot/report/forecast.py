@@ -108,8 +108,8 @@ def _series_chart(evidence: Evidence, series: int, ahead: pl.DataFrame | None) -
 
 
 def _banded(table: pl.DataFrame, name: str, colour: str) -> list[Trace]:
-    edge = {"line": {"width": 0}, "hoverinfo": "skip"}
-    fill = {"fill": "tonexty", "fillcolor": f"rgba({', '.join(map(str, bytes.fromhex(colour[1:])))}, 0.2)"}
+    edge: Trace = {"line": {"width": 0}, "hoverinfo": "skip"}
+    fill: Trace = {"fill": "tonexty", "fillcolor": f"rgba({', '.join(map(str, bytes.fromhex(colour[1:])))}, 0.2)"}
     return [
         _trace(table, "time", "lower", **edge),
         _trace(table, "time", "upper", **edge, **fill),

@@ -16,10 +16,13 @@ _POSITIONS = "encoder.block.0.layer.0.SelfAttention.relative_attention_bias.weig
 
 @dataclass(frozen=True, eq=False)
 class Chronos(Member):
-    """Forecasts the median, or with `mean` the mean of the quantiles. `weights` go by their published names."""
+    """Forecasts the median, or with `averages` the mean of the quantiles.
+
+    `weights` go by their published names, and hold the bits of half-precision numbers.
+    """
 
     weights: dict[str, np.ndarray]
-    mean: bool = False
+    averages: bool = False
 
     def check(self) -> None:
         shapes = {name: values.shape for name, values in self.weights.items()}
@@ -29,7 +32,7 @@ class Chronos(Member):
 
     @cached_property
     def _weights(self) -> dict[str, np.ndarray]:
-        return {name: values.astype(np.float32) for name, values in self.weights.items()}
+        return {name: values.view(np.float16).astype(np.float32) for name, values in self.weights.items()}
 
     def apply(self, x: Question) -> np.ndarray:
         patches = min(CONTEXT // PATCH, x.origins.max() // PATCH + 1)
@@ -43,7 +46,7 @@ class Chronos(Member):
         known = y.shape[1]
         while y.shape[1] < known + ahead.max():
             quantiles = self.quantiles(y[:, -CONTEXT:])
-            y = np.hstack([y, quantiles.mean(axis=1) if self.mean else quantiles[:, QUANTILES // 2]])
+            y = np.hstack([y, quantiles.mean(axis=1) if self.averages else quantiles[:, QUANTILES // 2]])
         return np.take_along_axis(y, known - 1 + ahead, axis=1)
 
     def quantiles(self, y: np.ndarray) -> np.ndarray:
