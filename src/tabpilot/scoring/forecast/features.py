@@ -214,7 +214,7 @@ def _columns(cells: Cells, last: np.ndarray) -> Named:
             for width in sorted({max(2, layout.season // 6), max(2, layout.season)}):
                 yield f"[{column.name}] over {width}", running.mean(series, places, width)
     for column, layer in zip(layout.past, panel.past, strict=True):
-        usual = Running(layer).mean(series, last, periods) if column.kind == "number" else 0
+        usual = Running(layer).mean(series, last, periods) if column.kind == "number" else np.zeros(1)
         for lag in range(3 if column.kind == "number" else 1):
             yield f"[{column.name}]{f' lag {lag}' * bool(lag)}", at(layer, series, last - lag) - usual
         yield f"[{column.name}] a horizon ago", at(layer, series, places - layout.reach) - usual

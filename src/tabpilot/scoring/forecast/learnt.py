@@ -54,7 +54,7 @@ class Regressor(Member):
     def apply(self, x: Question) -> np.ndarray:
         series, origins = np.repeat(x.series, x.layout.horizon), np.repeat(x.origins, x.layout.horizon)
         places = x.places.ravel()
-        extra = self.transformer and self.transformer.apply(recipe_rows(x.layout, x.panel, series, places))
+        extra = self.transformer.apply(recipe_rows(x.layout, x.panel, series, places)) if self.transformer else None
         table = self.features.table(Cells(x.layout, x.panel, series, origins, places), extra)
         if len(table.names) != self.inputs:
             raise TabpilotError("This model is damaged: its features do not match what its members read.")
