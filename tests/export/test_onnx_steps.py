@@ -14,7 +14,19 @@ from tabpilot.export.onnx.agreement import open_session
 from tabpilot.export.onnx.builder import Builder, side_by_side
 from tabpilot.export.onnx.pipeline import convert
 from tabpilot.recipes.contracts import Brief, Control
-from tabpilot.scoring.steps import Arithmetic, Bins, Blend, Calendar, Chain, Lookup, LookupTable, RowSummary, Select
+from tabpilot.scoring.steps import (
+    Arithmetic,
+    Bins,
+    Blend,
+    Calendar,
+    Chain,
+    Curves,
+    Lookup,
+    LookupTable,
+    RowSummary,
+    Select,
+)
+from tabpilot.unsupervised.anomaly import _regression
 
 LEARNERS = builtin_registry().learners
 EDGES = [0.0, -0.0, 1.0, -1.0, np.nan, 1e30, -1e20, 1e-30, 0.1, 3.0]
@@ -31,7 +43,7 @@ def in_onnx(step, x):
 
 
 def assert_identical(step, x):
-    np.testing.assert_array_equal(in_onnx(step, x), step.apply(x))
+    np.testing.assert_array_equal(in_onnx(step, x), step.apply(x).astype(np.float32))
 
 
 def mixed(rows, columns, seed=0):
@@ -69,6 +81,14 @@ def test_projections_are_identical(recipe):
     assert_identical(recipe.fit(learning_rows("binary")), awkward_block(2000, seed=5))
 
 
+def test_what_an_isolation_forest_reads_is_identical():
+    rng = np.random.default_rng(0)
+    knots, table = np.float32([[-1, 0, 0.1, 2], [-2, 1, np.inf, np.inf]]), rng.normal(size=(2, 5, 1)).astype(np.float32)
+    assert_identical(Curves(knots, table), mixed(3000, 2))
+    x = rng.normal(size=(3000, 40)).astype(np.float32)
+    assert_identical(_regression(x, np.arange(5)), x)
+
+
 @pytest.mark.parametrize("kind", ["binary", "multiclass", "skewed"])
 @pytest.mark.parametrize("name", LEARNERS)
 def test_every_learner_agrees_on_ties_blanks_and_unseen_categories(name, kind):
@@ -99,4 +119,4 @@ def test_a_forest_may_have_trees_with_no_split_and_sets_with_no_member():
 @pytest.mark.parametrize("width", [1, 4])
 def test_a_blend_keeps_its_members_and_classes_apart(width):
     step, x = Blend(np.float32([0.5, 0.3, 0.2])), np.random.default_rng(0).random((50, 3 * width), np.float32)
-    np.testing.assert_allclose(in_onnx(step, x), step.apply(x), rtol=1e-6)
+    assert_identical(step, x)

@@ -27,7 +27,7 @@ def test_32_clients_get_only_right_answers_across_a_bad_file_and_a_swap(file, ol
             while not done.is_set():
                 start = (number * 5 + answered[number].total()) % (len(rows) - size)
                 answer = client.post("/predict", json={"rows": rows[start : start + size]}).raise_for_status().json()
-                assert answer["predictions"] == list(map(pytest.approx, expected[answer["model"]][start:][:size]))
+                assert answer["predictions"] == expected[answer["model"]][start : start + size]
                 assert answer["model"] == new.id or not answered[number][new.id]
                 answered[number][answer["model"]] += 1
 
@@ -89,8 +89,8 @@ def test_mistakes_at_the_start_get_a_message(file, capsys, monkeypatch):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         for flags, words in [
             (["--host", "0.0.0.0"], "needs a token"),
-            (["--port", str(taken.getsockname()[1])], "Choose another --port"),
-            (["--port", "70000"], "Choose another --port"),
+            (["--port", str(taken.getsockname()[1])], "Choose another with --port"),
+            (["--port", "70000"], "Choose another with --port"),
             (["--max-body", "0"], "above 0"),
             (["--token-file", "absent"], "Cannot read the token file"),
         ]:

@@ -89,6 +89,13 @@ def test_the_form_has_a_field_for_each_setting_and_sends_none_by_itself(app, pag
     assert sent.value.post_data_json["settings"] == {"target": ["default"], "costs": {"false_negative": 5}, **dials}
 
 
+def test_a_target_corrected_to_a_category_is_classified(app):
+    dataset = app.upload(loans(300).with_columns(code=pl.col("age") // 4))
+    app.call("POST", f"/datasets/{dataset}/kinds", {"column": "code", "kind": "category"})
+    plan = app.call("POST", "/experiments/preview", {"dataset": dataset, "settings": {"target": "code"}})["plan"]
+    assert "classification" in plan[0]
+
+
 def test_a_mistake_in_the_settings_is_named_by_the_preview(app):
     request = {"dataset": app.upload(loans(100)), "settings": {"target": "defualt"}}
     assert "Did you mean 'default'?" in app.refusal("POST", "/experiments/preview", request)
@@ -108,6 +115,12 @@ def test_an_experiment_from_python_shows_its_score_and_explains_itself(app, open
     for view, columns in [("importance", []), ("surrogate", []), ("fairness", ["purpose"])]:
         result = app.call("POST", f"/experiments/{opened}/views", {"view": view, "dataset": fresh, "columns": columns})
         assert result["verdict"] and 'class="report"' in result["html"]
+
+
+def test_a_model_is_never_judged_against_its_own_predictions(app, opened):
+    made = app.call("POST", f"/experiments/{opened}/predictions", {"dataset": app.upload(loans(100, seed=6))})["id"]
+    assert "holds a model's predictions" in app.refusal("POST", f"/experiments/{opened}/evaluations", {"dataset": made})
+    assert "default.no" in app.http.get(f"/datasets/{made}/profile").raise_for_status().text.partition("Related")[2]
 
 
 def test_recipes_from_elsewhere_run_only_when_trusted_and_removal_spares_the_folder(app, opened, train):
@@ -130,6 +143,7 @@ def test_recipes_from_elsewhere_run_only_when_trusted_and_removal_spares_the_fol
 
 
 def test_a_folder_that_has_gone_is_reported_and_can_be_removed(app, loan_experiment, tmp_path):
+    (tmp_path / "experiment.json").write_text('{"from": "another program"}')
     assert "not an experiment's folder" in app.refusal("POST", "/experiments/open", {"folder": str(tmp_path)})
     copy = shutil.copytree(loan_experiment.folder, tmp_path / "copy")
     id = app.call("POST", "/experiments/open", {"folder": str(copy)})["id"]

@@ -29,7 +29,7 @@ def progress(workspace: "Workspace", id: int) -> Row:
         record = experiments.record(row)
     lines = _journal(experiments.folder(row) / "journal.jsonl")
     lines = [line for line in lines if line["target"] == lines[-1]["target"]]
-    score = next((one for one in record.get("scores", ()) if lines and one["target"] == lines[-1]["target"]), {})
+    score: Row = next((one for one in record.get("scores", ()) if lines and one["target"] == lines[-1]["target"]), {})
     trials = _trials(lines, record.get("leaderboard", []), 1 if score.get("greater_is_better") else -1)
     running = row["status"] in RUNNING
     return row | {
@@ -40,6 +40,8 @@ def progress(workspace: "Workspace", id: int) -> Row:
         "expected_seconds": record.get("expected_seconds"),
         "plan": record.get("plan", []),
         "findings": record.get("findings", []),
+        "clusters": record.get("clusters", []),
+        "target": score.get("target"),
         "metric": score.get("metric"),
         "trials": trials if score else [],
         "leaderboard": sorted(trials, key=lambda trial: (0 if running else -trial["weight"], trial["rank"]))
@@ -63,17 +65,18 @@ def _trials(lines: list[Row], leaderboard: list[Row], sign: int) -> list[Row]:
     """`spent` is the seconds of fitting up to each trial, which leaves out any pause before a resume."""
     weights, trials, spent, best = {entry["name"]: entry["weight"] for entry in leaderboard}, [], 0.0, None
     for line in lines:
-        score, spent = line["score"], spent + line["seconds"]
+        name, score, spent = line["trial"], line["score"], spent + line["seconds"]
         if score is not None and (best is None or sign * score > sign * best):
             best = score
         trials.append(
             {
-                "name": line["trial"],
+                "name": name,
                 "score": score,
                 "baseline": line["recipe"] == BASELINE,
                 "best": best,
                 "spent": spent,
-                "weight": weights.get(line["trial"], 0.0),
+                "weight": weights.get(name)
+                or weights.get(name.partition(" ")[2], 0.0),  # Not all entries have a number.
                 "seconds": line["seconds"],
                 "features": len(line["features"]),
                 "failure": line["failure"] and line["failure"].splitlines()[0],
