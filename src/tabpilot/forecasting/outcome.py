@@ -14,6 +14,7 @@ from tabpilot.experiment.outcome import leaderboard_entry, run_findings
 from tabpilot.findings import Finding
 from tabpilot.forecasting.backtest import newcomer
 from tabpilot.report.forecast import Evidence
+from tabpilot.scoring.forecast.chronos import CONTEXT, Chronos
 from tabpilot.scoring.forecast.features import feature_memory
 from tabpilot.scoring.forecast.forecaster import Forecaster
 from tabpilot.scoring.forecast.smoothing import Smoothing, context_periods
@@ -45,6 +46,7 @@ class Outcome:
         layout, panel = self.job.series.layout, self.job.series.panel
         members = tuple(self.journal.step(trial) for trial in self.weights)
         needs = [feature_memory(layout), *(context_periods(m.season) for m in members if isinstance(m, Smoothing))]
+        needs += [CONTEXT for member in members if isinstance(member, Chronos)]
         history = panel if holds_code(members) else panel.recent(max(needs))
         columns = [layout.target, *layout.static, *layout.known, *layout.past]
         keeps = [f"up to {history.y.shape[1]:,} periods of each series: {', '.join(c.name for c in columns)}"]
@@ -88,6 +90,16 @@ class Outcome:
             leaderboard_entry(trial, self.weights.get(trial, 0.0)) for trial in sorted(self.journal.trials, key=rank)
         ]
 
+    def _unbeaten(self) -> tuple[str, float] | None:
+        """A naive forecast that does as well, and its score. With no real season, the last value is the one to beat."""
+        if not self.beats_baseline:
+            return "seasonal naive", self.score.baseline
+        for trial in self.trials:
+            if trial.candidate.recipe == "naive":
+                score, better = self.judge.score(self.bands[..., 0], self.judge.bands(trial.output)[..., 0])
+                return None if better else ("last value", score.baseline)
+        return None
+
     def findings(self, status: str) -> list[Finding]:
         target, score, limit, findings = (self.judge.task.target,), self.score, self.job.settings.time_limit, []
         if len(self.trials) == 1 and self.job.models != (self.trials[0].candidate.recipe,):
@@ -97,10 +109,10 @@ class Outcome:
         if math.isnan(score.value):
             message = f"{score.metric} is undefined on the audit windows, for example because values there are zero."
             findings.append(Finding("undefined-metric", target, message))
-        elif not self.beats_baseline:
+        elif rival := self._unbeaten():
             message = (
-                f"The forecast of {target[0]!r} is no better than the seasonal naive, beyond chance: "
-                f"{score.metric} {score.value:.4g} against {score.baseline:.4g}."
+                f"The forecast of {target[0]!r} is no better than the {rival[0]}, beyond chance: "
+                f"{score.metric} {score.value:.4g} against {rival[1]:.4g}."
             )
             findings.append(Finding("no-better-than-baseline", target, message))
         for card in self.job.added.cards:
