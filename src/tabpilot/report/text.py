@@ -18,6 +18,8 @@ from tabpilot.tasks.base import Task, invert_link
 
 _SHOWN_WORDS, _TRIED_WORDS, _SHOWN_CHARACTERS = 10, 300, 300
 _MOST_TARGETS, _MOST_COLUMNS, _SAMPLE_WORDS, _OTHER_ROWS = 12, 3, 100_000, 4
+_LEAST_Z = 2.5
+"""A word is shown only if its rows' targets stand this many standard errors from the mean."""
 
 
 @dataclass(frozen=True)
@@ -56,17 +58,18 @@ def pushing_words(model: Model, rows: pl.DataFrame, column: str, ideals: list[np
     common = [word for word, found in places.items() if len(found) >= LEAST_ROWS]
     if not common:
         return [pl.DataFrame() for _ in ideals]
-    centred = np.hstack([_both_ways(ideal - ideal.mean(axis=0)) for ideal in ideals])
+    centred = np.hstack([_both_ways((ideal - ideal.mean(axis=0)) / (ideal.std(axis=0) + 1e-9)) for ideal in ideals])
     strength = np.array([centred[places[word]].sum(axis=0) / len(places[word]) ** 0.5 for word in common])
     nominees = np.argsort(-strength, axis=0)[: np.clip(_TRIED_WORDS // centred.shape[1], 5, 2 * _SHOWN_WORDS)]
     tried = np.unique(nominees)
 
     margins = _margins_alone(model, rows, column, [common[i] for i in tried])
-    tables, ranked = [], iter(nominees.T)
+    tables, ranked = [], iter(zip(nominees.T, strength.T, strict=True))
     for head, its in zip(model.heads[: len(ideals)], margins, strict=False):
         lines = []
         for outcome, pushes in zip(_outcomes(head.task), _both_ways(its - np.median(its, axis=0)).T, strict=True):
-            push = {common[i]: pushes[np.searchsorted(tried, i)] for i in next(ranked)}
+            named, z = next(ranked)
+            push = {common[i]: pushes[np.searchsorted(tried, i)] for i in named if z[i] > _LEAST_Z}
             best = sorted((word for word in push if push[word] > 0), key=push.__getitem__, reverse=True)
             lines.append((outcome, " · ".join(best[:_SHOWN_WORDS])))
         tables.append(pl.DataFrame(lines, schema=["toward", "words"], orient="row"))

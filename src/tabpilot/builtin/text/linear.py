@@ -18,7 +18,7 @@ from tabpilot.tasks.base import Link, Task, apply_link, invert_link
 
 _GROWTH, _SWEEPS, _USUAL_STEPS, _MOST_STEPS = 1.6, 2, 5, 18
 _MANY_CLASSES, _MOST_RATINGS, _MOST_COLUMNS = 10, 20, 50
-_MOST_CHARACTERS = 2e7
+_MOST_CHARACTERS = 1e7
 """Past this, n-grams of characters would take gigabytes, and there are rows enough to do without them."""
 _PREPARATIONS: list[tuple[dict[str, Any], str]] = [
     ({"words": 3, "characters": 5, "sentences": True}, "numpy"),
