@@ -193,7 +193,7 @@ def test_a_data_recipe_that_fails_on_missing_text_is_run_again_with_a_notice(wri
         ("from h2oaicore.systemutils import gpu_count", "does not supply (cannot import name 'gpu_count'"),
         ("import h2oaicore.keras", "does not supply (h2oaicore.keras)"),
         ("import absent, h2oaicore\n_global_modules_needed_by_name = ['absent==1.2']", "pip install absent==1.2"),
-        ("from h2oaicore.models import CustomTimeSeriesModel as M\nclass Lags(M): pass", "time series"),
+        ("from h2oaicore.models import CustomUnsupervisedModel as M\nclass Groups(M): pass", "unsupervised"),
     ],
 )
 def test_what_is_not_supported_gets_a_clear_message(worker, write, text, words):
