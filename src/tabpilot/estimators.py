@@ -19,10 +19,12 @@ from tabpilot.findings import warn
 from tabpilot.settings import Settings
 
 _TARGET, _WEIGHT = "(target)", "(weight)"
+_FROM_FIT = ("target", "task", "validation", "test", "weight_column")
+_OTHER_TASKS = ("horizon", "series_columns", "known_columns", "non_negative", "chronos", "n_clusters")
 _DEFAULTS = {
     name: None if field.default == {} else field.default
     for name, field in Settings.model_fields.items()
-    if name not in ("target", "task", "validation", "test", "weight_column")
+    if name not in (*_FROM_FIT, *_OTHER_TASKS)
 } | {"quiet": True}
 
 

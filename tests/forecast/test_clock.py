@@ -128,3 +128,11 @@ def test_times_that_are_not_times_are_refused():
         clock_of(["spring", "summer"])
     with pytest.raises(tp.TabpilotError, match="two different times"):
         clock_of([date(2030, 1, 1)] * 3)
+
+
+@pytest.mark.parametrize("days", [(0, 14), (0, 15), (-1, 14)])
+def test_twice_monthly_times_are_refused_and_fortnights_are_not(days):
+    halves = [month + timedelta(day) for month in MONTHS for day in days]
+    with pytest.raises(tp.TabpilotError, match="twice a month"):
+        clock_of(halves)
+    assert describe_period(clock_of(dates(date(2028, 1, 3), date(2031, 1, 3), "2w"))[0]) == "2 weeks"

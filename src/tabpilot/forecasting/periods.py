@@ -36,6 +36,7 @@ def infer_clock(times: pl.Series, names: pl.Series) -> Clock:
     if clock.unit == "number":
         return replace(clock, step=_commonest(gaps.round(9)), origin=float(moments[-1]))
 
+    _refuse_half_months(times.name, gaps / DAY)
     step = _period(gaps)
     if step < DAY:
         wall = _anchored(replace(clock, unit="time", step=step), moments)
@@ -135,6 +136,16 @@ def _commonest(gaps: np.ndarray) -> float:
     """The shortest that is common, since absent rows make longer ones."""
     values, counts = np.unique(gaps, return_counts=True)
     return float(values[counts >= counts.max() / 3][0])
+
+
+def _refuse_half_months(name: str, days: np.ndarray) -> None:
+    """Taken for fortnights, they would be forecast on the wrong dates."""
+    halves = days[(days >= 12) & (days <= 19)]
+    if len(halves) > max(3, len(days) / 2) and 14.8 < halves.mean() < 15.7 and np.ptp(halves) >= 1:
+        raise TabpilotError(
+            f"The times in {name!r} fall twice a month, and periods must be of one length or whole months. "
+            "Number the periods 1, 2, 3 and so on, and give that column as time_column."
+        )
 
 
 def _period(gaps: np.ndarray) -> float:

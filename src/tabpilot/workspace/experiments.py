@@ -19,7 +19,7 @@ RUNNING = ("running", "finishing")
 ACTIVE = ("queued", *RUNNING)
 _SETTLED = {"validation", "test", "recipes", "out", "quiet", *(option.name for option in fields(Source))}
 OFFERED = [name for name in Settings.model_fields if name not in _SETTLED]
-"""The settings that a request may give. The others name files or say how to read them, which the workspace settles."""
+"""The settings that a request may give. The workspace settles the rest: its own files, and how to read them."""
 _SUMMARISED = ("status", "scores", "model_id", "rows", "seconds", "model_bytes", "row_microseconds", "settings")
 
 
