@@ -1,6 +1,7 @@
 """Every setting of a run, declared once. Keywords, flags, TOML keys and the reference all come from here."""
 
 import tomllib
+from collections.abc import Collection
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -35,6 +36,13 @@ TaskName = Annotated[
 ]
 Direction = Annotated[Literal[1, -1], BeforeValidator(_as_direction)]
 Costs = dict[Literal["false_positive", "false_negative"], Annotated[float, Field(gt=0)]]
+
+
+_FOR_EVERY_RUN = (
+    *("task", "metric", "time_limit", "accuracy", "models", "seed", "n_jobs", "out", "quiet"),
+    *("sheet", "table", "query", "encoding", "separator", "decimal", "date_order"),
+    *("drop_columns", "keep_columns", "column_kinds"),
+)
 
 
 def _setting(default: Any, description: str, **limits: Any) -> Any:
@@ -166,6 +174,15 @@ class Settings(BaseModel):
     @property
     def unsupervised(self) -> bool:
         return self.task in ("clustering", "anomaly")
+
+    def given_beyond(self, names: Collection[str]) -> list[str]:
+        """The settings that were changed, other than these and those that every kind of run takes."""
+        return [
+            name
+            for name, field in type(self).model_fields.items()
+            if name not in (*names, *_FOR_EVERY_RUN)
+            and (getattr(self, name) is not None if field.default is None else getattr(self, name) != field.default)
+        ]
 
     @property
     def role_columns(self) -> list[str]:

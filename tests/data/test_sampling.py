@@ -39,3 +39,11 @@ def test_a_run_reports_the_sample_and_does_not_learn_the_row_number(file, train,
     experiment = train(file, models="linear", transformers=[])
     assert "10,000 of 40,000 rows was taken as the file was read" in finding(experiment, "sampled").message
     assert finding(experiment, "identifier").columns == ("line",) and "y.rare" in experiment.holdout_predictions
+
+
+def test_a_target_of_counts_is_sampled_without_favouring_its_rare_values(tmp_path, monkeypatch):
+    monkeypatch.setattr(sampling, "_BATCH_BYTES", 20_000)
+    counts = np.sort(np.random.default_rng(0).lognormal(1, 1.2, 60_000).astype(int))
+    pl.DataFrame({"y": counts}).write_parquet(tmp_path / "rows.parquet")
+    sample = sampling.read_sample(Source(tmp_path / "rows.parquet"), ["y"], lambda rows: 4000, 0, []).table
+    assert sample["y"].mean() == pytest.approx(counts.mean(), rel=0.1) and len(sample) > 3700

@@ -277,3 +277,33 @@ def test_the_guides_example_runs(tmp_path, monkeypatch):
     names = {}
     exec(re.search(r"```python\n(.*?)```", guide, re.DOTALL)[1], names)
     assert names["ahead"]["day"].max() == names["sales"]["day"].max() + timedelta(14)
+
+
+def test_a_flag_that_is_blank_until_late_is_no_attribute(train, earlier):
+    late = earlier.with_columns(closing=pl.when(pl.col("day") > date(2030, 7, 1)).then(pl.lit("yes")))
+    layout = train(late, "sales", **SHOPS, models="seasonal_naive").model.layout
+    assert "closing" not in [column.name for column in layout.static]
+
+
+def test_two_scenarios_for_one_period_are_refused_and_not_averaged(shops, week):
+    with pytest.raises(tp.TabpilotError, match="each scenario"):
+        shops.model.predict(pl.concat([week, week.with_columns(promotion=1 - pl.col("promotion"))]))
+
+
+def test_a_repeated_period_keeps_a_real_level(train, earlier):
+    twice = pl.concat([earlier.with_columns(sky=pl.lit(sky)) for sky in ("sun", "rain")])
+    model = train(twice, "sales", **SHOPS, known_columns="sky", models="seasonal_naive").model
+    assert not np.nansum(model.history.known % 1)
+
+
+def test_a_row_with_no_time_costs_an_evaluation_only_itself(shops, week):
+    blank = pl.concat([week, week.head(1).with_columns(day=None)], how="vertical_relaxed")
+    evaluation = tp.evaluate(shops.model, blank)
+    assert evaluation.metrics["mae"] == pytest.approx(shops.test_metrics["mae"])
+    assert "rows-dropped" in codes(evaluation.findings)
+
+
+def test_a_mistyped_year_in_newer_history_is_refused(shops, week):
+    typed = pl.concat([week, week.head(1).with_columns(day=date(2040, 7, 26))])
+    with pytest.raises(tp.TabpilotError, match="Row 22 is for 2040-07-26"):
+        shops.model.forecast(week, history=typed)

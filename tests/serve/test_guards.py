@@ -3,7 +3,7 @@ from fastapi import FastAPI, Request
 from fastapi.testclient import TestClient
 
 from tabpilot import TabpilotError
-from tabpilot.serve.guards import TOKEN_COOKIE, TOKEN_VARIABLE, Access, BodyLimit, token_for
+from tabpilot.serve.guards import TOKEN_VARIABLE, Access, BodyLimit, token_for
 
 TOKEN = "0123456789abcdef-token"
 
@@ -45,12 +45,10 @@ def test_without_a_token_only_this_machines_own_pages_and_programs_get_in(header
         ({"authorization": f"Bearer {TOKEN}", "host": "models.example"}, 200),
         ({"authorization": f"Bearer {TOKEN[:-1]}"}, 401),
         ({"authorization": "Bearer é".encode()}, 401),
-        ({"cookie": f"{TOKEN_COOKIE}={TOKEN}"}, 200),
-        ({"cookie": f"{TOKEN_COOKIE}="}, 401),
-        ({"cookie": f"{TOKEN_COOKIE}={TOKEN}", "origin": "https://shop.example"}, 403),
+        ({"authorization": f"Bearer {TOKEN}", "origin": "https://shop.example"}, 403),
     ],
 )
-def test_a_token_comes_in_a_header_or_a_cookie(headers, status):
+def test_a_token_comes_in_a_header(headers, status):
     assert guarded(TOKEN).post("/page", headers=headers).status_code == status
 
 

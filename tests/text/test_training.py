@@ -193,3 +193,13 @@ def test_the_manual_lists_each_recipe_and_its_example_runs(tmp_path, monkeypatch
     names = {}
     exec(re.search(r"```python\n(.*?)```", MANUAL, re.DOTALL)[1], names)
     assert names["answer"]["team"] == "billing"
+
+
+def test_text_on_every_second_row_is_read(train, reviews):
+    table = reviews(600).with_columns(pl.when(pl.int_range(600) % 2 == 1).then("review"))
+    assert train(table, encoder="none").score.value > 0.7
+
+
+def test_text_models_alone_get_no_features_made_for_others(train, reviews):
+    experiment = train(reviews(200).with_columns(age=pl.int_range(200) % 7), models="text_linear", accuracy=3)
+    assert not [one for one in Journal(experiment.folder).derived if one.recipe.endswith("_predictions")]

@@ -120,6 +120,8 @@ def test_an_experiment_from_python_shows_its_score_and_explains_itself(app, open
 def test_a_model_is_never_judged_against_its_own_predictions(app, opened):
     made = app.call("POST", f"/experiments/{opened}/predictions", {"dataset": app.upload(loans(100, seed=6))})["id"]
     assert "holds a model's predictions" in app.refusal("POST", f"/experiments/{opened}/evaluations", {"dataset": made})
+    part = app.call("POST", f"/datasets/{made}/split", {})[0]["id"]
+    assert "holds a model's predictions" in app.refusal("POST", f"/experiments/{opened}/evaluations", {"dataset": part})
     assert "default.no" in app.http.get(f"/datasets/{made}/profile").raise_for_status().text.partition("Related")[2]
 
 
@@ -163,3 +165,9 @@ def test_the_manual_lists_each_route_and_its_example_runs(app, tmp_path, monkeyp
     loans(300).write_csv("loans.csv")
     exec(re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1].replace("http://127.0.0.1:8800", app.address), {})
     assert tp.load("groups.tabpilot").predict(loans(300))["cluster"].n_unique() == 3
+
+
+def test_one_row_is_explained_as_its_column_is_read(app, opened):
+    rows = loans(2, seed=6).with_columns(applied=pl.Series(["25/03/2025", "01/07/2025"]))
+    explained = app.call("POST", f"/experiments/{opened}/explanation", {"dataset": app.upload(rows), "row": 2})
+    assert next(one["value"] for one in explained["inputs"] if one["name"] == "applied").startswith("2025-07-01")

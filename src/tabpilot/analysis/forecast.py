@@ -24,7 +24,7 @@ def evaluate_forecast(model: Forecaster, rows: Rows, choices: Choices, findings:
     bands = model.replay(table, findings)
     naive = replace(model, members=(SeasonalNaive(layout.season),), weights=np.ones(1)).replay(table, [])
     if (seen := np.isnan(bands[:, 0])).any():
-        message = f"{seen.sum():,} of {len(seen):,} rows are left out because they are no later than the training rows."
+        message = f"{seen.sum():,} of {len(seen):,} rows are left out because they are not for a time after training."
         findings.append(Finding("rows-dropped", (layout.clock.column.name,), message))
     entries = layout.read(table, "history", [])
     scored = replace(head_rows(model, model.heads[0], entries.y, bands[:, :1]), inputs=None)

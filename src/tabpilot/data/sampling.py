@@ -13,9 +13,10 @@ from tabpilot.data.infer import counters
 from tabpilot.data.names import match_columns
 from tabpilot.data.paths import find_files
 from tabpilot.data.sources import Source
+from tabpilot.data.values import as_number
 from tabpilot.findings import Finding
 
-_BATCH_BYTES, _FEWEST_OF_A_CLASS, _MOST_CLASSES = 64_000_000, 20, 1000
+_BATCH_BYTES, _FEWEST_OF_A_CLASS, _MOST_CODES = 64_000_000, 20, 10
 
 
 @dataclass(frozen=True)
@@ -38,14 +39,17 @@ def likely_bytes(source: Source) -> int:
 def read_sample(
     source: Source, targets: Sequence[str], most: Callable[[pl.DataFrame], int], seed: int, findings: list[Finding]
 ) -> Sample:
-    """Every row draws a lot, and the lowest are kept: `most(first batch)` of them, and a few of each class."""
+    """Every row draws a lot, and the lowest are kept: `most(first batch)` of them, and a few of each class.
+
+    A row that is kept for its class has 1 taken from its lot, which is given back if the target is no class after all.
+    """
     rng, parts, lots = np.random.default_rng(seed), list[pl.DataFrame](), list[np.ndarray]()
     classes: dict[str, Counter] = {name: Counter() for name in targets}
     limit, total, bar, numbered = 0, 0, 1.0, list[str]()
 
     def thin() -> float:
         drawn = np.concatenate(lots)
-        cut = max(np.partition(drawn, limit)[limit], 0) if len(drawn) > limit else bar
+        cut = min(np.partition(drawn, limit)[limit], bar) if len(drawn) > limit else bar
         for i, its in enumerate(lots):
             parts[i], lots[i] = parts[i].filter(its < cut), its[its < cut]
         return cut
@@ -56,7 +60,11 @@ def read_sample(
             limit, numbered = most(rows), counters(rows)
         drawn, total = rng.random(len(rows)), total + len(rows)
         for name in [name for name in classes if name in rows and not rows[name].dtype.is_nested()]:
-            drawn[_first_of_their_class(rows[name], classes)] = -1
+            if (firsts := _first_of_their_class(rows[name], classes[name], limit)) is None:
+                del classes[name]
+                lots = [its % 1 for its in lots]
+            else:
+                drawn[firsts] = drawn[firsts] % 1 - 1
         parts.append(rows.filter(drawn < bar))
         lots.append(drawn[drawn < bar])
         if sum(map(len, lots)) > 1.2 * limit:
@@ -66,16 +74,14 @@ def read_sample(
     return Sample(table, total, [name for name in numbered if table[name].n_unique() == len(table)])
 
 
-def _first_of_their_class(target: pl.Series, classes: dict[str, Counter]) -> list[int]:
-    """A target that turns out to have too many values to be classes is forgotten."""
-    seen, firsts = classes[target.name], []
-    groups = (
-        pl.DataFrame({"value": target}).with_row_index().group_by("value").agg(pl.col("index").head(_FEWEST_OF_A_CLASS))
-    )
-    if len(groups) > _MOST_CLASSES or len(seen) > _MOST_CLASSES:
-        del classes[target.name]
-        return []
-    for value, rows in groups.iter_rows():
+def _first_of_their_class(target: pl.Series, seen: Counter, limit: int) -> list[int] | None:
+    """None if the target has so many values that they are amounts, or that favouring the rare ones would bias it."""
+    values = target.unique().drop_nulls()
+    amounts = as_number(values).count() == len(values)
+    if len(values) > (most := _MOST_CODES if amounts else max(_MOST_CODES, limit // 200)):
+        return None
+    firsts, places = [], pl.DataFrame({"value": target}).with_row_index().drop_nulls()
+    for value, rows in places.group_by("value").agg(pl.col("index").head(_FEWEST_OF_A_CLASS)).iter_rows():
         firsts += rows[: max(0, _FEWEST_OF_A_CLASS - seen[value])]
         seen[value] += len(rows)
-    return firsts
+    return firsts if len(seen) <= most else None

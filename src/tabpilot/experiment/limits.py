@@ -24,7 +24,8 @@ def blend_limits(data: Dataset, journal: Journal, settings: Settings) -> Limits:
             return True
         features = {feature for trial in members for feature in trial.candidate.features}
         derived = set(ancestry(journal.makers, features).values())
-        size = sum(n * trial.size for trial, n in members.items()) + sum(array_bytes(one.step) for one in derived)
+        size: float = sum(n * trial.size for trial, n in members.items())
+        size += sum(array_bytes(one.step) / (heads if one.step.gives_reading else 1) for one in derived)
         seconds = 1.3 * sum(n * trial.row_seconds for trial, n in members.items())
         seconds += _STEP_SECONDS * len({one.recipe for one in derived})
         seconds += 1.3 * sum(one.row_seconds for one in derived) / heads

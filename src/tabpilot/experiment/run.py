@@ -63,17 +63,19 @@ class Run:
             if not self.journal.finished(target.task.target):
                 run_here(problem, target.metric, self.journal, Candidate("Baseline", BASELINE, {}, ()))
 
-        scratch, status = self.folder / "scratch", "finished"
+        scratch, status, end = self.folder / "scratch", "finished", math.inf
         scratch.mkdir(exist_ok=True)
         try:
             self.save("running")
             for index, (problem, target) in enumerate(zip(study.problems, study.data.targets, strict=True)):
-                deadline = time.time() + (self._deadline() - time.time()) / (len(study.problems) - index)
-                budget = Budget(total / len(study.problems) ** 0.5, deadline, workers.count)
+                end = min(end, self._deadline())
+                deadline = time.time() + (end - time.time()) / (len(study.problems) - index)
+                budget = Budget(total / len(study.problems) ** 0.5, deadline, workers.count, end)
                 features = workers.their_path(scratch / f"features-{index}")
                 shared = workers.share(problem.for_workers(features), scratch / f"problem-{index}")
                 on_trial = partial(self._on_trial, index)
                 work(self, index, Runner(problem, target.metric, self.journal, workers, budget, on_trial, shared))
+                end = budget.end
         except KeyboardInterrupt:
             status = "interrupted"
         finally:

@@ -21,7 +21,7 @@ def requirements(model_file: Path, *modules: str) -> list[str]:
     is not on PyPI, where anyone could take its name.
     """
     paths = os.pathsep.join([str(PACKAGE.parent), *filter(None, sys.path)])
-    command = [sys.executable, "-m", "tabpilot.export.rehearsal", str(model_file), *modules]
+    command = [sys.executable, "-P", "-m", "tabpilot.export.rehearsal", str(model_file), *modules]
     done = subprocess.run(command, capture_output=True, text=True, env=os.environ | {"PYTHONPATH": paths})
     if done.returncode:
         raise TabpilotError(f"The model does not run in a new process: {done.stderr.strip().rpartition(os.linesep)[2]}")
@@ -39,8 +39,8 @@ def new_folder(folder: Path) -> Iterator[Path]:
         folder.parent.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(dir=folder.parent, prefix=".") as scratch:
             yield Path(scratch) / "export"
-            if folder.exists():
-                folder.rmdir()
-            (Path(scratch) / "export").rename(folder)
+            folder.mkdir(exist_ok=True)
+            for part in list((Path(scratch) / "export").iterdir()):
+                part.rename(folder / part.name)
     except OSError as error:
         raise TabpilotError(f"Cannot write {folder}: {error.strerror or error}.") from error

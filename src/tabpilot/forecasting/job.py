@@ -30,10 +30,8 @@ from tabpilot.search.pool import Pool
 from tabpilot.settings import Settings
 
 _APPLY = {
-    *("target", "task", "metric", "time_limit", "accuracy", "test", "coverage", "recipes", "models"),
-    *("time_column", "horizon", "gap", "series_columns", "known_columns", "non_negative", "chronos", "downloads"),
-    *("sheet", "table", "query", "encoding", "separator", "decimal", "date_order"),
-    *("drop_columns", "keep_columns", "column_kinds", "seed", "n_jobs", "cluster", "out", "quiet"),
+    *("target", "test", "coverage", "recipes", "cluster", "chronos", "downloads"),
+    *("time_column", "horizon", "gap", "series_columns", "known_columns", "non_negative"),
 }
 
 
@@ -95,12 +93,7 @@ class Job:
 
 
 def _check_settings(settings: Settings) -> None:
-    given = [
-        name
-        for name, field in Settings.model_fields.items()
-        if name not in _APPLY and _is_set(settings, name, field.default)
-    ]
-    if given:
+    if given := settings.given_beyond(_APPLY):
         raise TabpilotError(
             f"A forecast has no use for the setting {listed(given)}. Leave it out, or leave out horizon."
         )
@@ -109,11 +102,6 @@ def _check_settings(settings: Settings) -> None:
             f"A forecast has one target, not {listed(settings.target)}. Stack them in one column, with a column that "
             "names each in series_columns."
         )
-
-
-def _is_set(settings: Settings, name: str, default: Any) -> bool:
-    value = getattr(settings, name)
-    return value is not None if default is None else value != default
 
 
 def _models(settings: Settings, added: Added) -> tuple[str, ...]:

@@ -90,7 +90,7 @@ class Portfolio:
         rows = self._rows(0.05 * self.seconds / _LINEAR_ROW_SECONDS)
         linear = Linear(penalty=min(300, rows / 30), multiplicative=False)
         yield Learning("Linear", "linear", linear, replace(seasonal, relative=positive), rows)
-        if self.seconds > 0.3 or "mlp" in names:
+        if self.seconds > 0.3 or not {*BUILT_IN} <= {*names}:
             steps = int(np.clip(0.3 * self.seconds / _BATCH_SECONDS, 100, max(100, self._values / 5)))
             network = MLP(width=64, knots=16, steps=steps, dropout=0.02, multiplicative=False)
             yield Learning("MLP", "mlp", network, seasonal, self._rows(min(32 * steps, 200_000)))

@@ -14,7 +14,7 @@ from tabpilot.data.values import natural_type
 from tabpilot.errors import TabpilotError, listed
 from tabpilot.findings import Finding
 from tabpilot.forecasting.periods import describe_period, infer_clock, off_grid
-from tabpilot.scoring.forecast.forecaster import usable_entries
+from tabpilot.scoring.forecast.forecaster import refuse_strays, usable_entries
 from tabpilot.scoring.forecast.layout import Layout, series_names
 from tabpilot.scoring.forecast.panel import Panel, mean_present
 from tabpilot.settings import Settings
@@ -47,7 +47,7 @@ class Series:
             findings.append(Finding("rows-dropped", (layout.target.name,), message))
         inside = (entries.ticks >= entries.ticks[~blank].min()) & (entries.ticks <= entries.ticks[~blank].max())
         entries, positions = entries.take(inside), positions[inside]
-        _refuse_strays(layout, entries.ticks, positions)
+        refuse_strays(layout, entries.ticks, positions)
         panel = Panel.of(entries)
         rows = np.zeros(panel.y.shape, np.int64)
         rows[panel.find(entries.names), entries.ticks - panel.first] = positions
@@ -116,24 +116,11 @@ def _target(values: pl.Series) -> NumberColumn:
 
 def _constant_within(columns: list[Column], table: pl.DataFrame, names: pl.Series) -> list[Column]:
     def constant(column: Column) -> bool:
-        frame = pl.DataFrame({"name": names, "value": Schema((column,)).encode(table).block[:, 0]}).drop_nans("value")
+        # A blank counts as a value, or a flag that is set late would be known from the start.
+        frame = pl.DataFrame({"name": names, "value": Schema((column,)).encode(table).block[:, 0]})
         return frame.n_unique() == frame["name"].n_unique()
 
     return list(filter(constant, columns))
-
-
-def _refuse_strays(layout: Layout, ticks: np.ndarray, positions: np.ndarray) -> None:
-    """A mistyped year would otherwise decide which periods are forecast, or leave the backtests empty."""
-    used = np.unique(ticks)
-    if len(used) < 2 or (voids := np.diff(used)).max() <= max(len(used), 3 * layout.reach):
-        return
-    later = ticks > used[voids.argmax()]
-    strays = later if later.mean() < 0.5 else ~later
-    if strays.sum() <= max(2, len(ticks) / 200):
-        raise TabpilotError(
-            f"Row {positions[strays][0] + 1} is for {layout.clock.spell(ticks[strays][0])}, which is {voids.max():,} "
-            f"periods from the other times in {layout.clock.column.name!r}. Mend or remove it."
-        )
 
 
 def _grid_findings(layout: Layout, table: pl.DataFrame) -> list[Finding]:

@@ -94,9 +94,9 @@ class Recipe:
     reads_table: ClassVar[bool] = False
     reads_text: ClassVar[bool] = False
     """Whether it takes part only where there is text, which it gets as the readings that it `needs`."""
-    module: ClassVar[str | None] = None
+    modules: ClassVar[tuple[str, ...]] = ()
     extra: ClassVar[str | None] = None
-    """The install that brings `module`."""
+    """The install that brings its `modules`."""
     interpretability: ClassVar[int] = 6
     """The highest `interpretability` setting at which it takes part."""
     added: ClassVar[bool] = False

@@ -59,7 +59,7 @@ class Registry:
 
 
 def _is_absent(recipe: Recipe) -> bool:
-    return bool(recipe.module and not find_spec(recipe.module))
+    return not all(map(find_spec, recipe.modules))
 
 
 def _install_message(absent: Sequence[Recipe]) -> str:

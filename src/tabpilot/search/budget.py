@@ -3,6 +3,8 @@
 import math
 import time
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from tabpilot.search.trials import Trial
 
@@ -11,11 +13,11 @@ class Budget:
     """Seconds on a reference core: `work` of them, or as many as `workers` can supply before `deadline`.
 
     With no deadline, only work that was counted and not timed is spent, so a run repeats exactly. With one, estimates
-    are corrected by how long trials really took on this machine.
+    are corrected by how long trials really took on this machine. With several targets, `end` is the last one's deadline.
     """
 
-    def __init__(self, work: float, deadline: float, workers: int) -> None:
-        self.work, self.deadline, self.workers = work, deadline, workers
+    def __init__(self, work: float, deadline: float, workers: int, end: float) -> None:
+        self.work, self.deadline, self.workers, self.end = work, deadline, workers, end
         self._expected: dict[str, float] = defaultdict(float)
         self._taken: dict[str, float] = defaultdict(float)
 
@@ -37,6 +39,15 @@ class Budget:
 
     def spend(self, work: float) -> None:
         self.work -= work
+
+    @contextmanager
+    def for_all_targets(self) -> Iterator[None]:
+        """Work that serves every target may use the time of them all."""
+        own, began, self.deadline = self.deadline, time.time(), self.end
+        try:
+            yield
+        finally:
+            self.deadline = min(self.end, own + time.time() - began)
 
     def learn_from(self, trial: Trial) -> None:
         """A recipe's first trial also imports and compiles, which says little about its later ones."""

@@ -22,6 +22,8 @@ class Journal:
         self.trials = [read_archive(path, Trial) for path in sorted(folder.glob("trials/[0-9]*.trial"))]
         self.derived = [read_archive(path, Derived, trust) for path in sorted(folder.glob("features/[0-9]*.features"))]
         self.makers = {feature.name: derived for derived in self.derived for feature in derived.outputs}
+        self.unreadable: set[object] = set()
+        """The keys of the readings that this run has failed to make."""
         self.readings: dict[str, Any] = {}
         """The workers' stand-in for each reading that has been computed. These last only as long as the run."""
 

@@ -85,7 +85,8 @@ class Search:
         for proposal in self._proposals(self._brief(0.35 * self.runner.left())):
             if proposal.needs and proposal.promise >= 0.9 and proposal.label not in self._done():
                 self._run(self._affordable([proposal]))
-        if not (new := self.engineer.text.features(self.features)):
+        wanted = not all(learner.reads_text for learner in self.learners)
+        if not (wanted and (new := self.engineer.text.features(self.features))):
             return None
         self.features, self._probes = [*self.features, *new], []
         return self._probe()

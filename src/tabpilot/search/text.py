@@ -64,13 +64,17 @@ class TextEngineer:
 
     def make(self, idea: Idea) -> list[Feature]:
         """Fit an idea unless the journal has it, and compute what is slow, so that no trial has to."""
-        if idea.key in self._failed:
+        if idea.key in self._failed or idea.key in self.journal.unreadable:
             return []
         seconds = self._seconds(idea)
         try:
-            derived = self._reading(idea, seconds) if idea.recipe.gives_reading else self._features(idea, seconds)
+            if idea.recipe.gives_reading:
+                with self.runner.budget.for_all_targets():
+                    derived = self._reading(idea, seconds)
+            else:
+                derived = self._features(idea, seconds)
         except CallFailed as error:
-            self._failed.add(idea.key)
+            (self.journal.unreadable if idea.recipe.gives_reading else self._failed).add(idea.key)
             if str(error) != OUT_OF_TIME:
                 self.findings.append(_failure(idea, str(error).splitlines()[0]))
             return []
@@ -85,7 +89,7 @@ class TextEngineer:
             raise CallFailed(f"It would take about {waiting:,.0f} s, and less was left. Raise time_limit.")
         derived = known or fit_reading(self.runner, idea, seconds)
         self.runner.budget.spend(seconds)
-        self.runner.budget.deadline -= _BYTE_SECONDS * array_bytes(derived.step)
+        self.runner.budget.end -= _BYTE_SECONDS * array_bytes(derived.step)
         stand_in, row_seconds = compute_reading(self.runner, derived, seconds)
         derived = known or self.journal.add_derived(replace(derived, row_seconds=row_seconds), self.problem.features)
         self.journal.readings[derived.outputs[0].name] = stand_in

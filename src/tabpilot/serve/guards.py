@@ -17,7 +17,6 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from tabpilot.errors import TabpilotError
 
 TOKEN_VARIABLE = "TABPILOT_TOKEN"
-TOKEN_COOKIE = "tabpilot_token"
 _TOKEN = re.compile(r"[A-Za-z0-9._~+/=-]{16,}")
 _MAKE_ONE = 'To make one: python -c "import secrets; print(secrets.token_urlsafe())"'
 
@@ -56,7 +55,7 @@ def is_token(offered: str, token: str) -> bool:
 
 @dataclass
 class Access:
-    """Lets in the holders of `token`, in a bearer header or a cookie, and anyone to `open_paths`.
+    """Lets in the holders of `token`, in a bearer header, and anyone to `open_paths`.
 
     With no token the server is on loopback, where the danger is a web page in the user's own browser. The Host check
     stops a page whose name was pointed at this machine, and the Origin check stops one that posts across sites.
@@ -76,11 +75,13 @@ class Access:
             return _refuse(403, "Without a token this server answers only to localhost. Give it one to use a name.")
         if _crosses_sites(headers):
             return _refuse(403, "This server does not answer pages from other sites.")
-        if self.token is None or request.scope["path"] in self.open_paths:
+        if (
+            self.token is None
+            or request.scope["path"].removeprefix(request.scope.get("root_path", "")) in self.open_paths
+        ):
             return None
         scheme, _, bearer = headers.get("authorization", "").partition(" ")
-        offered = bearer.strip() if scheme.lower() == "bearer" else request.cookies.get(TOKEN_COOKIE, "")
-        if is_token(offered, self.token):
+        if scheme.lower() == "bearer" and is_token(bearer.strip(), self.token):
             return None
         message = "The token is missing or wrong. Send the header 'Authorization: Bearer TOKEN'."
         return _refuse(401, message, {"WWW-Authenticate": "Bearer"})

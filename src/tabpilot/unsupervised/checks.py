@@ -6,12 +6,6 @@ from tabpilot.settings import Settings
 
 RECIPES = {"clustering": ("kmeans", "gaussian_mixture"), "anomaly": ("isolation_forest", "distance")}
 FEWEST_ROWS, MOST_COLUMNS = 20, 1000
-_TAKEN = {
-    *("task", "metric", "time_limit", "accuracy", "n_clusters", "models", "seed", "n_jobs", "out", "quiet"),
-    *("sheet", "table", "query", "encoding", "separator", "decimal", "date_order"),
-    *("drop_columns", "keep_columns", "column_kinds"),
-}
-"""Every other setting is refused, so that one added later cannot be ignored by accident."""
 
 
 def check_settings(settings: Settings) -> None:
@@ -19,10 +13,8 @@ def check_settings(settings: Settings) -> None:
         raise TabpilotError(
             f"The task {settings.task} takes no target. To keep {listed(settings.target)} out, use drop_columns."
         )
-    for name, field in Settings.model_fields.items():
-        value = getattr(settings, name)
-        if name not in _TAKEN and (value is not None if field.default is None else value != field.default):
-            raise TabpilotError(f"The setting {name} does not apply to the task {settings.task}. Leave it out.")
+    for name in settings.given_beyond(["n_clusters"]):
+        raise TabpilotError(f"The setting {name} does not apply to the task {settings.task}. Leave it out.")
     own = "silhouette" if settings.task == "clustering" else "stability"
     if settings.metric is not None and str(settings.metric).lower() != own:
         raise TabpilotError(f"The task {settings.task} has one metric, {own}. Leave the setting metric out.")

@@ -8,7 +8,7 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from tabpilot.serve.guards import TOKEN_COOKIE, is_token
+from tabpilot.serve.guards import is_token
 from tabpilot.web.rendering import page
 
 # Plotly writes styles inline. No script can be.
@@ -59,7 +59,7 @@ class SignIn:
         await (answer or self.app)(scope, receive, send)
 
     def _answer(self, request: Request) -> Response | None:
-        cookie, path = f"{TOKEN_COOKIE}_{request.scope['server'][1]}", request.scope["path"]
+        cookie, path = f"tabpilot_token_{request.scope['server'][1]}", request.scope["path"]
         if request.method == "GET" and is_token(request.query_params.get("token", ""), self.token):
             rest = request.url.remove_query_params("token").query
             response = RedirectResponse(f"/{quote(path.lstrip('/'))}{'?' * bool(rest)}{rest}", 303)

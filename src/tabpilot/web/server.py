@@ -3,7 +3,6 @@
 import gc
 import math
 import secrets
-import socket
 import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -22,6 +21,7 @@ from starlette.requests import ClientDisconnect
 from tabpilot import __version__
 from tabpilot.errors import TabpilotError
 from tabpilot.serve.guards import Access, BodyLimit, token_for
+from tabpilot.serve.running import listen
 from tabpilot.web import api, pages
 from tabpilot.web.rendering import compile_pages, page
 from tabpilot.web.safety import SafeHeaders, SignIn
@@ -35,11 +35,7 @@ def serve(folder: Path, port: int, max_upload_mb: float) -> None:
     if not 0 < max_upload_mb < math.inf:
         raise TabpilotError(f"--max-upload-mb must be above 0, not {max_upload_mb}.")
     workspace, token = Workspace(folder), token_for(HOST) or secrets.token_urlsafe()
-    try:
-        listener = socket.create_server((HOST, port))
-    except (OSError, OverflowError) as error:
-        raise TabpilotError(f"Cannot listen on port {port}: {error}. Choose another with --port.") from error
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    listener = listen(HOST, port)
     app = make_app(workspace, token, int(max_upload_mb * 1e6))
     gc.freeze()  # Otherwise a page now and then waits while the collector walks every imported module.
     print(f"Workspace: {workspace.folder}\nOpen this link. Ctrl-C closes the app, and a run goes on.", file=sys.stderr)

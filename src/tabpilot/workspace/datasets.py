@@ -89,8 +89,9 @@ class Datasets(Shelf):
     def split(self, id: int, **how: Any) -> list[Row]:
         """Takes the keywords of `tp.split`, with two or three shares."""
         source, parts = self.get(id), tp.split(self.path(id), **how)
+        kept = {"kinds": source["kinds"], "steps": source["steps"]}
         return [
-            self.add(part, f"{source['name']} ({role})", f"Split from {source['name']}", kinds=source["kinds"])
+            self.add(part, f"{source['name']} ({role})", f"Split from {source['name']}", **kept)
             for role, part in zip(_PARTS[len(parts)], parts, strict=True)
         ]
 
@@ -100,6 +101,8 @@ class Datasets(Shelf):
         paths = {alias: self.path(other) for alias, other in tables.items()}
         steps["recipe"] = recipe and self.workspace.recipes.path(recipe)
         made, done = self.workspace.aside.call(_wrangled, self.path(id), paths, steps, findings=findings)
+        if not (paths or steps.get("code") or recipe):  # Otherwise actual values may have been brought in.
+            done = [*source["steps"], *done]
         name, origin = name or f"{source['name']} (wrangled)", f"Wrangled from {source['name']}"
         return [
             self.add(

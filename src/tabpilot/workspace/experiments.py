@@ -77,7 +77,7 @@ class Experiments(Shelf):
         for recipe in map(recipes.get, request.get("recipes", ())):
             if not passed(recipe):
                 raise TabpilotError(f"The recipe {recipe['name']} has not passed its checks. Mend it first.")
-        keywords = {role: datasets.path(request[role]) for role in ("validation", "test") if request.get(role)}
+        keywords = {role: datasets.observed(request[role]) for role in ("validation", "test") if request.get(role)}
         keywords |= request["settings"] | {"recipes": [recipes.path(id) for id in request.get("recipes", ())]}
         make_settings(**keywords)
         return datasets.path(request["dataset"]), keywords

@@ -7,8 +7,9 @@ import polars as pl
 
 import tabpilot as tp
 from tabpilot.data.names import match_columns
-from tabpilot.data.text import as_text
+from tabpilot.data.text import as_text, is_text
 from tabpilot.errors import TabpilotError
+from tabpilot.scoring.model import Model
 from tabpilot.workspace.database import Row, plain
 from tabpilot.workspace.models import Saved, saved_model, shown
 
@@ -31,27 +32,31 @@ def what_if(workspace: "Workspace", id: int, dataset: int | None, row: int, chan
 def explain_model(workspace: "Workspace", id: int, dataset: int | None, view: View, columns: list[str]) -> Row:
     if view == "fairness" and dataset is None:
         raise TabpilotError("Fairness needs labelled rows that the model never saw. Choose such a data set.")
+    if dataset and view in ("importance", "fairness"):
+        workspace.datasets.observed(dataset)
     return workspace.aside.call(_viewed, *_subject(workspace, id, dataset), view, columns, dataset is None)
 
 
 def _subject(workspace: "Workspace", id: int, dataset: int | None) -> tuple[Saved, Path]:
     saved = saved_model(workspace, id)
-    rows = workspace.datasets.observed(dataset) if dataset else saved.folder / "data" / "training.parquet"
+    rows = workspace.datasets.path(dataset) if dataset else saved.folder / "data" / "training.parquet"
     if not rows.exists():
         raise TabpilotError("The experiment's folder no longer holds its training rows. Choose a data set.")
     return saved, rows
 
 
-def _one_row(path: Path, number: int) -> pl.DataFrame:
-    rows = pl.scan_parquet(path, glob=False)
-    if (row := rows.slice(number - 1, 1).collect()).is_empty():
-        raise TabpilotError(f"There is no row {number:,}. Choose from 1 to {rows.select(pl.len()).collect().item():,}.")
-    return row
+def _one_row(model: Model, path: Path, number: int) -> pl.DataFrame:
+    """Parsed with the rest of its columns, which may settle how a date or a number is to be read."""
+    rows = match_columns(pl.read_parquet(path, glob=False), model.columns)
+    if not 1 <= number <= len(rows):
+        raise TabpilotError(f"There is no row {number:,}. Choose from 1 to {len(rows):,}.")
+    written = [c for c in model.schema.columns if c.kind in ("date", "number") and c.name in rows]
+    return rows.with_columns(c.parse(rows[c.name]) for c in written if is_text(rows[c.name])).slice(number - 1, 1)
 
 
 def _explained(saved: Saved, path: Path, number: int) -> Row:
     model = saved.load()
-    row = match_columns(_one_row(path, number), model.columns)
+    row = _one_row(model, path, number)
     explained = tp.explain(model, row, reasons=3).row(0, named=True)
     inputs = [
         {"name": c.name, "value": as_text(row[c.name])[0], "levels": getattr(c, "levels", ())[:_SUGGESTED]}
@@ -68,7 +73,8 @@ def _explained(saved: Saved, path: Path, number: int) -> Row:
 
 
 def _changed(saved: Saved, path: Path, number: int, changes: Row) -> Row:
-    return shown(tp.what_if(saved.load(), _one_row(path, number), changes))
+    model = saved.load()
+    return shown(tp.what_if(model, _one_row(model, path, number), changes))
 
 
 def _viewed(saved: Saved, path: Path, view: View, columns: list[str], trained_on: bool) -> Row:

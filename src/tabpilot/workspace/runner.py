@@ -35,7 +35,8 @@ def _run(experiments: Experiments, row: Row) -> None:
     folder = experiments.folder(row)
     try:
         if row["outside"] or experiments.record(row):
-            tp.resume(folder, trust=bool(row["trusted"]), quiet=False, **row["effort"])
+            cluster = row["request"].get("settings", {}).get("cluster")
+            tp.resume(folder, trust=bool(row["trusted"]), quiet=False, cluster=cluster, **row["effort"])
         else:
             shutil.rmtree(folder, ignore_errors=True)  # An earlier attempt ended before it had saved anything.
             data, keywords = experiments.arguments(row["request"])

@@ -23,7 +23,7 @@ _LOSSES = {"binary": "Logloss", "multiclass": "MultiClass", "squared": "RMSE", "
 class CatBoost(Booster):
     depth: int = 6
     penalty: float = 3.0
-    name, module, extra, start_up, monotonic, interpretability = "catboost", "catboost", "boosters", 0.6, False, 6
+    name, modules, extra, start_up, monotonic, interpretability = "catboost", ("catboost",), "boosters", 0.6, False, 6
 
     def round_seconds(self, rows: int, brief: Brief) -> float:
         features = len(brief.features)

@@ -28,7 +28,7 @@ class XGBoost(Booster):
     leaf_weight: float = 1.0
     feature_share: float = 0.6
     penalty: float = 2.0
-    name, module, extra, start_up, monotonic, interpretability = "xgboost", "xgboost", "boosters", 1.3, False, 6
+    name, modules, extra, start_up, monotonic, interpretability = "xgboost", ("xgboost",), "boosters", 1.3, False, 6
 
     def round_seconds(self, rows: int, brief: Brief) -> float:
         features, leaves = len(brief.features), min(2**self.depth / 1.5, rows / 25 / brief.task.width**0.7)

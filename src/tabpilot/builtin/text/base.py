@@ -14,6 +14,7 @@ from tabpilot.tasks.base import Task
 
 Texts = tuple[Feature, ...]
 _LEAST_ROWS = 2_000
+FOR_ENCODERS = ("tokenizers", "onnx", "onnxruntime", "safetensors", "huggingface_hub")
 
 
 @dataclass(frozen=True)
@@ -31,11 +32,12 @@ class TextSettings:
         encoder, vectors = settings.encoder, settings.word_vectors and settings.word_vectors.expanduser().resolve()
         if vectors and not vectors.is_file():
             raise TabpilotError(f"The setting word_vectors names {vectors}, which is not a file.")
-        if (vectors or encoder.lower() not in ("auto", "none")) and not find_spec("tokenizers"):
+        if (vectors or encoder.lower() not in ("auto", "none")) and not all(map(find_spec, FOR_ENCODERS)):
             raise TabpilotError("""For encoder or word_vectors, run pip install ".[text]" in tabpilot's folder.""")
         encoder = encoder.lower() if encoder.lower() in ("auto", "none") else full_name(encoder)
         vectors_name = str(vectors) if vectors else None
-        return cls(encoder, vectors_name, settings.downloads, settings.models, settings.transformers or ())
+        downloads = settings.downloads and not settings.cluster  # There, nobody would see one announced.
+        return cls(encoder, vectors_name, downloads, settings.models, settings.transformers or ())
 
     def encoder_for(self, texts: Texts) -> str | None:
         if self.encoder != "auto":

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from tabpilot.builtin.text.base import TextLearner, Texts, TextSettings, sources_of, texts_among
+from tabpilot.builtin.text.base import FOR_ENCODERS, TextLearner, Texts, TextSettings, sources_of, texts_among
 from tabpilot.builtin.text.linear import EncoderLinear, NGramLinear, WordVectorLinear
 from tabpilot.builtin.text.readers import NGramReader
 from tabpilot.recipes.contracts import Control, Feature, Idea, Rows, Transformer
@@ -29,7 +29,8 @@ class Predictions(Transformer):
     reads_table, reads_text, reads_target, cross_fitted = True, True, True, True
 
     def __post_init__(self) -> None:
-        vars(self).update(name=f"{self.learner.name}_predictions", module=self.learner.module, extra=self.learner.extra)
+        learner = self.learner
+        vars(self).update(name=f"{learner.name}_predictions", modules=learner.modules, extra=learner.extra)
 
     def propose(self, features: Sequence[Feature], task: Task, rows: int) -> Iterable[Idea]:
         texts, named = texts_among(features), self.settings.names(self.name)
@@ -144,7 +145,7 @@ class TextCounts(TextTfIdf):
 class WordVectorFeatures(TextPCA):
     """The principal components of the mean of a text's word vectors."""
 
-    name, label, module, extra = "text_word_vectors", "word vector component", "gensim", "text"
+    name, label, modules, extra = "text_word_vectors", "word vector component", ("gensim",), "text"
 
     def readings(self, texts: Texts) -> tuple[Idea, ...]:
         return WordVectorLinear(self.settings).readings(texts, 0)
@@ -154,7 +155,7 @@ class WordVectorFeatures(TextPCA):
 class EncoderFeatures(TextPCA):
     """The principal components of a pretrained encoder's embeddings."""
 
-    name, label, module, extra = "text_embeddings", "embedding component", "tokenizers", "text"
+    name, label, modules, extra = "text_embeddings", "embedding component", FOR_ENCODERS, "text"
 
     def readings(self, texts: Texts) -> tuple[Idea, ...]:
         return EncoderLinear(self.settings, ngrams=None).readings(texts, 0)

@@ -32,10 +32,12 @@ UNSPACED_LANGUAGE = "zh"
 
 
 def with_text_traits(feature: Feature, column: "pl.Series") -> Feature:
-    texts = texts_of(column.gather_every(len(column) // 500 + 1))
+    filled = column.drop_nulls()
+    texts = texts_of(filled.gather_every(len(filled) // 500 + 1))
+    rows = max(len(texts), 1) * len(column) / max(len(filled), 1)
     words = Counter(word for text in texts for word in Tokeniser().words(text))
-    characters = sum(map(len, texts)) / len(texts)
-    return replace(feature, characters=characters, words=words.total() / len(texts), language=language_of(words))
+    characters = sum(map(len, texts)) / rows
+    return replace(feature, characters=characters, words=words.total() / rows, language=language_of(words))
 
 
 def language_of(words: Counter[str]) -> str:

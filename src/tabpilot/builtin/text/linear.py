@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tabpilot.builtin.text.base import TextLearner, Texts, characters
+from tabpilot.builtin.text.base import FOR_ENCODERS, TextLearner, Texts, characters
 from tabpilot.builtin.text.design import Scaling
 from tabpilot.builtin.text.dual import ABSOLUTE, LOGISTIC, SQUARED, Solver
 from tabpilot.builtin.text.readers import ColumnReader, EncoderReader, NGramReader
@@ -124,7 +124,7 @@ def _error(rows: Rows, output: np.ndarray, loss: int) -> float:
 class EncoderLinear(NGramLinear):
     """A linear model of a pretrained encoder's embeddings, with n-grams or alone."""
 
-    name, module, extra, interpretability = "text_encoder", "tokenizers", "text", 6
+    name, modules, extra, interpretability = "text_encoder", FOR_ENCODERS, "text", 6
 
     def propose(self, brief: Brief) -> Iterable[Proposal]:
         yield from self._with_columns("Encoder and n-grams", brief, 0.97 if self.settings.encoder == "auto" else 1.0)
@@ -147,7 +147,7 @@ class WordVectorLinear(NGramLinear):
     ngrams: dict[str, Any] | None = None
     vector_length: float | None = 2.0
     method: Method | None = None
-    name, module, extra, interpretability = "word_vectors", "gensim", "text", 6
+    name, modules, extra, interpretability = "word_vectors", ("gensim",), "text", 6
 
     def propose(self, brief: Brief) -> Iterable[Proposal]:
         if self.settings.word_vectors:

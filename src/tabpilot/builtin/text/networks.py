@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
-from tabpilot.builtin.text.base import TextLearner, Texts, characters, texts_among, words
+from tabpilot.builtin.text.base import FOR_ENCODERS, TextLearner, Texts, characters, texts_among, words
 from tabpilot.builtin.text.pretrained import Checkpoint, relative_cost
 from tabpilot.builtin.text.readers import MOST_SUBWORDS, MOST_TOKENS, SubwordReader, TokenReader, subwords
 from tabpilot.recipes.contracts import Brief, Control, Fitted, Idea, Proposal, Rows
@@ -34,7 +34,7 @@ def _speed() -> float:
 class WordCNN(TextLearner):
     """Convolutions over embedded words, each kept at its largest (Kim, 2014)."""
 
-    name, module, extra, start_up = "text_cnn", "torch", "deep", 1.5
+    name, modules, extra, start_up = "text_cnn", ("torch", "onnx", "onnxruntime"), "deep", 1.5
     label: ClassVar[str] = "Word CNN"
     promise: ClassVar[float] = 0.4
     epochs: ClassVar[float] = 3
@@ -107,7 +107,8 @@ class FineTuned(WordCNN):
     """A pretrained encoder, trained further with a linear head."""
 
     encoder: str = ""
-    name, module, start_up, label, promise = "text_finetune", "transformers", 4.0, "Fine-tuned encoder", 0.52
+    name, start_up, label, promise = "text_finetune", 4.0, "Fine-tuned encoder", 0.52
+    modules = ("torch", "transformers", *FOR_ENCODERS)
     epochs, least_steps, token_seconds, step_seconds = 2, 20, 7e-4, 0.05
 
     def propose(self, brief: Brief) -> Iterable[Proposal]:

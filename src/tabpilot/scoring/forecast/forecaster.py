@@ -118,8 +118,7 @@ class Forecaster(Model):
 
     def replay(self, table: pl.DataFrame, findings: list[Finding]) -> np.ndarray:
         """Forecast labelled rows as if they arrived one horizon at a time. Rows that were trained on get NaN."""
-        layout, entries = self.layout, self._future(table, findings)
-        panel = self._with(table, findings).updated(entries)
+        layout, entries, panel = self.layout, self.layout.read(table, "future", findings), self._with(table, findings)
         end = self.history.first + self.history.end - panel.first
         places, out = entries.ticks - panel.first, np.full((len(table), 3), np.nan)
         if not (later := places > end).any():
@@ -127,7 +126,7 @@ class Forecaster(Model):
             raise TabpilotError(f"The model was trained up to {last}, and no row is later. Evaluate it on later rows.")
         origins = end + (places - end - layout.gap - 1) // layout.horizon * layout.horizon
         rows = Question(layout, panel, panel.find(entries.names)[later], origins[later].astype(np.intp))
-        out[later] = self._bands(rows, places[later], findings)
+        out[later] = self._bands(rows, places[later].astype(np.intp), findings)
         return out
 
     def example_rows(self, count: int) -> pl.DataFrame:
@@ -145,7 +144,12 @@ class Forecaster(Model):
 
     def _with(self, table: pl.DataFrame, findings: list[Finding]) -> Panel:
         entries = self.layout.read(table, "history", findings)
-        return self.history.updated(usable_entries(self.layout, entries, findings))
+        positions = np.flatnonzero(~np.isnan(entries.ticks))
+        entries, kept = usable_entries(self.layout, entries, findings), np.arange(self.history.end + 1)
+        refuse_strays(
+            self.layout, np.append(entries.ticks, self.history.first + kept), np.pad(positions, (0, len(kept)))
+        )
+        return self.history.updated(entries)
 
     def _future(self, table: pl.DataFrame, findings: list[Finding]) -> Entries:
         entries, name = self.layout.read(table, "future", findings), self.layout.clock.column.name
@@ -185,6 +189,12 @@ class Forecaster(Model):
                     f"Row {wrong.argmax() + 1} is for {layout.clock.spell(entries.ticks[wrong][0])}, and the model "
                     f"forecasts {self._span(panel)}: {why}."
                 )
+        cells = pl.DataFrame({"series": entries.names, "tick": entries.ticks})
+        if layout.known and cells.n_unique() < cells.hstack(pl.from_numpy(entries.known, orient="row")).n_unique():
+            raise TabpilotError(
+                f"Two rows for one series and period differ in {listed(column.name for column in layout.known)}. "
+                "Ask for each scenario in a call of its own."
+            )
         origins = np.minimum(end, places - layout.gap - 1)
         asked = panel.take(np.unique(series[series >= 0])).updated(entries)
         shift = panel.first - asked.first
@@ -223,8 +233,27 @@ def usable_entries(layout: Layout, entries: Entries, findings: list[Finding]) ->
             "If they should add up, total them first."
         )
         findings.append(Finding("duplicate-times", (name,), message))
+        # The mean of two levels' codes is neither, so a period has its first row's level.
+        first = cells.with_row_index().select(pl.col("index").first().over("series", "tick")).to_series().to_numpy()
+        for values, column in zip([*entries.known.T, *entries.past.T], (*layout.known, *layout.past), strict=True):
+            if column.kind == "category":
+                values[:] = values[first]
     entries = entries.take(~lost)
     return replace(entries, ticks=entries.ticks.astype(np.int64))
+
+
+def refuse_strays(layout: Layout, ticks: np.ndarray, positions: np.ndarray) -> None:
+    """A mistyped year would otherwise decide which periods are forecast, or leave the backtests empty."""
+    used = np.unique(ticks)
+    if len(used) < 2 or (voids := np.diff(used)).max() <= max(len(used), 3 * layout.reach):
+        return
+    later = ticks > used[voids.argmax()]
+    strays = later if later.mean() < 0.5 else ~later
+    if strays.sum() <= max(2, len(ticks) / 200):
+        raise TabpilotError(
+            f"Row {positions[strays][0] + 1} is for {layout.clock.spell(ticks[strays][0])}, which is {voids.max():,} "
+            f"periods from the other times in {layout.clock.column.name!r}. Mend or remove it."
+        )
 
 
 def _history_findings(question: Question) -> list[Finding]:

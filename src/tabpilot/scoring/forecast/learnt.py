@@ -83,11 +83,12 @@ class Refitted(Member):
         out, layout = np.empty((len(x.series), x.layout.horizon)), x.layout
         for origin in np.unique(x.origins):
             asked = x.series[x.origins == origin]
-            series, places = np.nonzero(~np.isnan(x.panel.y[:, : origin + 1]))
-            history = recipe_rows(layout, x.panel, series, places)
+            whole = x.whole or x.panel
+            series, places = np.nonzero(~np.isnan(whole.y[:, : origin + 1 + x.panel.first - whole.first]))
+            history = recipe_rows(layout, whole, series, places)
             ahead = np.tile(origin + np.arange(1, layout.reach + 1), len(asked))
             future = recipe_rows(layout, x.panel, np.repeat(asked, layout.reach), ahead)
             with blame(self.code.name):
-                values = self._function(history, x.panel.y[series, places], future)
+                values = self._function(history, whole.y[series, places], future)
                 out[x.origins == origin] = values.reshape(len(asked), -1)[:, layout.gap :]
         return out
