@@ -13,7 +13,8 @@ class Budget:
     """Seconds on a reference core: `work` of them, or as many as `workers` can supply before `deadline`.
 
     With no deadline, only work that was counted and not timed is spent, so a run repeats exactly. With one, estimates
-    are corrected by how long trials really took on this machine. With several targets, `end` is the last one's deadline.
+    are corrected by how long trials really took on this machine.
+    With several targets, `end` is the last one's deadline.
     """
 
     def __init__(self, work: float, deadline: float, workers: int, end: float) -> None:
