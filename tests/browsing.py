@@ -7,6 +7,7 @@ import time
 from contextlib import contextmanager, suppress
 
 import httpx
+import pytest
 from playwright.sync_api import sync_playwright
 
 PATIENCE = 180
@@ -67,8 +68,8 @@ class App:
 @contextmanager
 def chromium():
     """The system's own if there is one, and otherwise the one that `playwright install chromium` fetches."""
-    with (
-        sync_playwright() as playwright,
-        playwright.chromium.launch(executable_path=shutil.which("chromium")) as browser,
-    ):
-        yield browser
+    with sync_playwright() as playwright:
+        if not (path := shutil.which("chromium") or shutil.which(playwright.chromium.executable_path)):
+            pytest.skip("Chromium is not installed.")
+        with playwright.chromium.launch(executable_path=path) as browser:
+            yield browser
