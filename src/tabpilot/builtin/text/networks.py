@@ -34,7 +34,8 @@ def _speed() -> float:
 class WordCNN(TextLearner):
     """Convolutions over embedded words, each kept at its largest (Kim, 2014)."""
 
-    name, modules, extra, start_up = "text_cnn", ("torch", "onnx", "onnxruntime"), "deep", 1.5
+    name, extra, start_up = "text_cnn", "deep", 1.5
+    modules: ClassVar[tuple[str, ...]] = ("torch", "onnx", "onnxruntime")
     label: ClassVar[str] = "Word CNN"
     promise: ClassVar[float] = 0.4
     epochs: ClassVar[float] = 3
