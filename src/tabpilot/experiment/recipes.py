@@ -140,7 +140,7 @@ class Added:
 def added_recipes(settings: Settings, earlier: "Experiment | None" = None) -> Iterator[Added]:
     """Those that the settings name, and those kept by an `earlier` experiment."""
     stored = earlier is not None and (earlier.folder / RECIPES).exists()
-    if not (stored or settings.recipes or callable(settings.metric)):
+    if settings.unsupervised or not (stored or settings.recipes or callable(settings.metric)):
         yield Added()
         return
     cards = list(read_archive(earlier.folder / RECIPES, Cards, earlier.trust).cards) if earlier and stored else []

@@ -51,7 +51,7 @@ def read_cards(origin: Origin) -> list[Card]:
     if isinstance(origin, Card):
         return [origin]
     with blame(origin_name(origin)):
-        if isinstance(origin, EntryPoint):
+        if not isinstance(origin, Source):  # Once importlib_metadata is imported, entry points are of its class.
             loaded = origin.load()
             cards = _module_cards(loaded, None) if isinstance(loaded, ModuleType) else [card_of(loaded)]
         else:
