@@ -4,7 +4,8 @@ import time
 import numpy as np
 import pytest
 
-from tabpilot.search.workers import OUT_OF_TIME, CallFailed, Workers
+from tabpilot.search.pool import OUT_OF_TIME, CallFailed
+from tabpilot.search.workers import Workers
 
 
 @pytest.fixture(scope="module")

@@ -14,8 +14,8 @@ from tabpilot.experiment.study import Study
 from tabpilot.findings import Finding
 from tabpilot.scoring.model import Model
 from tabpilot.search.journal import Journal
+from tabpilot.search.pool import OUT_OF_TIME
 from tabpilot.search.trials import Trial
-from tabpilot.search.workers import OUT_OF_TIME
 from tabpilot.settings import Settings
 
 

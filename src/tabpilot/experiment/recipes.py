@@ -27,7 +27,8 @@ from tabpilot.recipes.registry import Registry, match
 from tabpilot.recipes.scorers import Formula, custom_metric
 from tabpilot.scoring.model import MODEL_FILE
 from tabpilot.scoring.steps.custom import RecipeError
-from tabpilot.search.workers import CallFailed, Workers
+from tabpilot.search.pool import CallFailed
+from tabpilot.search.workers import Workers
 from tabpilot.settings import Settings
 
 if TYPE_CHECKING:

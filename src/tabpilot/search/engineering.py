@@ -8,12 +8,12 @@ from typing import Any
 
 from tabpilot.findings import Finding
 from tabpilot.recipes.contracts import Feature, Idea, Transformer
+from tabpilot.search.pool import OUT_OF_TIME, CallFailed
 from tabpilot.search.problem import derive
 from tabpilot.search.runner import Runner
 from tabpilot.search.screening import Residuals, select, weigh
 from tabpilot.search.text import TextEngineer
 from tabpilot.search.trials import Trial
-from tabpilot.search.workers import OUT_OF_TIME, CallFailed
 
 _IDEA_SECONDS, _ROW_SECONDS = 2e-4, 4e-8
 

@@ -18,9 +18,7 @@ from typing import Any
 import cloudpickle
 
 from tabpilot.recipes.limits import OVERDUE
-from tabpilot.search.pool import OUT_OF_TIME, CallFailed, Pool
-
-__all__ = ["OUT_OF_TIME", "CallFailed", "Workers"]
+from tabpilot.search.pool import CallFailed, Pool
 
 _ONE_THREAD = [
     "OMP_NUM_THREADS",

@@ -8,7 +8,8 @@ from typing import Any
 
 from tabpilot.errors import TabpilotError
 from tabpilot.findings import Finding, collecting
-from tabpilot.search.workers import CallFailed, Workers
+from tabpilot.search.pool import CallFailed
+from tabpilot.search.workers import Workers
 
 PATIENCE = 1800
 """The seconds that one call may take."""
