@@ -1,4 +1,4 @@
-"""Training the MLP: backpropagation by hand, AdamW, and a moving average of the weights."""
+"""The MLP while it trains: its parameters, and backpropagation by hand."""
 
 import math
 from collections.abc import Sequence
@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from tabpilot.builtin.models.optimiser import Optimiser
 from tabpilot.kernels import kernel
 from tabpilot.scoring.steps import Network
 from tabpilot.scoring.steps.dense import interpolate
@@ -13,7 +14,7 @@ from tabpilot.tasks.base import Link, apply_link
 
 
 class Backprop:
-    """All parameters lie in one vector, so that an update is one call. `shapes` is (features, knots, shapes)."""
+    """`shapes` is (features, knots, shapes), and `steps` the length of a full run."""
 
     def __init__(
         self,
@@ -24,31 +25,28 @@ class Backprop:
         link: Link,
         absolute: bool,
         dropout: float,
+        steps: int,
         rng: np.random.Generator,
     ) -> None:
         self.shapes, self.link, self.absolute, self.rng = shapes, link, absolute, rng
         self.start = start.astype(np.float32)
         layers = list(pairwise([len(shapes) * depth, *sizes]))
         self.layout = [(len(shapes), shapes.shape[2], depth), *layers, *((width,) for width in sizes)]
-        self.state = np.zeros((5, sum(map(math.prod, self.layout))), np.float32)
-        """Rows: the parameters, their gradient, Adam's two moments, and the moving average."""
-        self.now, self.gradient = self._views(self.state[0]), self._views(self.state[1])
+        self.optimiser = Optimiser(sum(map(math.prod, self.layout)), lambda flat: self._views(flat)[1][:-1], steps)
+        self.now, self.gradient = self._views(self.optimiser.now), self._views(self.optimiser.gradient)
         mixes, weights, _ = self.now
         mixes[:] = rng.normal(0, 0.4, mixes.shape)
         for matrix in weights[:-1]:
             matrix[:] = rng.normal(0, len(matrix) ** -0.5, matrix.shape)
         self.keeps = ((rng.random(1 << 17) >= dropout) / (1 - dropout)).astype(np.float32)
-        self.steps = 0
 
     def _views(self, flat: np.ndarray) -> tuple[np.ndarray, list[np.ndarray], list[np.ndarray]]:
         parts = np.split(flat, np.cumsum([math.prod(shape) for shape in self.layout[:-1]]))
         mixes, *rest = (part.reshape(shape) for part, shape in zip(parts, self.layout, strict=True))
         return mixes, rest[: len(rest) // 2], rest[len(rest) // 2 :]
 
-    def learn(
-        self, positions: np.ndarray, ideal: np.ndarray, weight: np.ndarray, rate: float, decay: float, memory: float
-    ) -> None:
-        """One step on one batch. The average remembers about `memory` steps."""
+    def learn(self, positions: np.ndarray, ideal: np.ndarray, weight: np.ndarray, rate: float, decay: float) -> None:
+        """One step on one batch."""
         (mixes, weights, biases), (mix_slopes, weight_slopes, bias_slopes) = self.now, self.gradient
         table = self.shapes @ mixes
         inputs, gates = [interpolate(positions, table)], []
@@ -59,23 +57,20 @@ class Backprop:
         slope = apply_link(self.link, inputs[-1] @ weights[-1] + (biases[-1] + self.start)) - ideal
         slope = np.sign(slope) if self.absolute else slope.clip(-20, 20)
         slope *= weight[:, None] / np.float32(len(weight))
-        ones = np.ones(len(weight), np.float32)
+        ones, slopes = np.ones(len(weight), np.float32), []
         for layer in reversed(range(len(weights))):
+            slopes.append(slope)
             np.dot(inputs[layer].T, slope, out=weight_slopes[layer])
             np.dot(ones, slope, out=bias_slopes[layer])
             slope = np.dot(slope, weights[layer].T)
             if layer:
                 slope *= gates[layer - 1]
         np.matmul(self.shapes.transpose(0, 2, 1), _scatter(positions, slope, table), out=mix_slopes)
-
-        self.steps += 1
-        unbiased = rate * math.sqrt(1 - 0.98**self.steps) / (1 - 0.9**self.steps)
-        forget = 1 / min(self.steps, max(memory, 1))
-        _update(*self.state, np.float32(unbiased), np.float32(1 - rate * decay), np.float32(forget))
+        self.optimiser.step(inputs, slopes[::-1], rate, decay)
 
     def averaged(self) -> tuple[np.ndarray, Network]:
         """The embedding table and the layers, from the moving average."""
-        mixes, weights, biases = self._views(self.state[4].copy())
+        mixes, weights, biases = self._views(self.optimiser.average.copy())
         return self.shapes @ mixes, Network(tuple(weights), (*biases[:-1], biases[-1] + self.start), self.link)
 
 
@@ -106,22 +101,3 @@ def _scatter(positions: np.ndarray, slope: np.ndarray, table: np.ndarray) -> np.
                 out[feature, np.uint32(low), k] += value - share * value
                 out[feature, np.uint32(low + 1), k] += share * value
     return out
-
-
-@kernel
-def _update(
-    now: np.ndarray,
-    gradient: np.ndarray,
-    first: np.ndarray,
-    second: np.ndarray,
-    average: np.ndarray,
-    rate: np.float32,
-    shrink: np.float32,
-    forget: np.float32,
-) -> None:
-    tiny = np.float32(1e-20)  # Keeps the moments of dead units out of the slow subnormal range.
-    for i in range(len(now)):
-        first[i] += np.float32(0.1) * (gradient[i] + tiny - first[i])
-        second[i] += np.float32(0.02) * (gradient[i] * gradient[i] + tiny - second[i])
-        now[i] = now[i] * shrink - rate * first[i] / (np.sqrt(second[i]) + np.float32(1e-8))
-        average[i] += forget * (now[i] - average[i])

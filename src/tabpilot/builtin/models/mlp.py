@@ -13,6 +13,7 @@ import numpy as np
 
 from tabpilot.builtin.models.backprop import Backprop
 from tabpilot.builtin.models.boosting import LINKS, choose_objective
+from tabpilot.builtin.models.optimiser import BAND, turns
 from tabpilot.recipes.contracts import Brief, Control, Feature, Fitted, Learner, Proposal, Rows
 from tabpilot.recipes.views import strongest
 from tabpilot.scoring.steps import Chain, Curves, Select
@@ -20,7 +21,7 @@ from tabpilot.scoring.steps.base import by_feature
 from tabpilot.scoring.steps.dense import locate
 from tabpilot.tasks.base import invert_link
 
-_MOST_FEATURES, _CHECKS, _PATIENCE = 150, 24, 6
+_MOST_FEATURES, _CHECKS, _PATIENCE = 150, 24, 10
 
 
 @dataclass(frozen=True)
@@ -68,17 +69,23 @@ class MLP(Learner):
 
     def _sized(self, label: str, brief: Brief, share: float, promise: float, length: float = 1.0) -> Proposal:
         """The widest network that can be trained for long enough, or the narrowest for as long as there is."""
-        features = min(len(brief.features), _MOST_FEATURES)
-        batch = 64 if brief.rows < 3_000 else 128 if brief.rows < 60_000 else 256
+        batch = 128 if brief.rows < 3_000 else 256 if brief.rows < 60_000 else 512
         epochs = float(np.clip(3 * (brief.pace or 8), 20, 120))
-        wanted = int(length * max(400, epochs * brief.rows / batch))
-        for width in (256, 128, 64):
-            weights = width * (features * self.depth + (self.layers - 1) * width + brief.task.width)
-            each = 5e-5 + 5e-10 * self.knots**2 * features + weights * (7e-11 * batch + 5e-10) + 1e-8 * batch * features
-            if wanted * each <= share * brief.seconds * (0.8 if width == 256 else 1.5):
+        wanted = int(length * max(200, epochs * brief.rows / batch))
+        for width, room in ((256, 0.6 * (brief.rows > 5_000)), (128, 1.5), (64, 0)):
+            wide = replace(self, width=width, batch=batch, steps=wanted)
+            if (seconds := wide._seconds(brief)) <= room * share * brief.seconds:
                 break
-        steps = int(np.clip(share * brief.seconds / each, 200, wanted))
-        return Proposal(label, replace(self, width=width, batch=batch, steps=steps), 0.02 + 1.1 * steps * each, promise)
+        recipe = replace(wide, steps=int(np.clip(wanted * share * brief.seconds / seconds, 150, wanted)))
+        return Proposal(label, recipe, recipe._seconds(brief), promise)
+
+    def _seconds(self, brief: Brief) -> float:
+        features = min(len(brief.features), _MOST_FEATURES)
+        inputs = features * self.depth + (self.layers - 1) * self.width
+        weights = self.width * (inputs + brief.task.width)
+        step = 3e-5 + 1.4e-9 * self.knots**2 * features + weights * (1e-10 * self.batch + 1.2e-11 * (self.width + BAND))
+        turn = 6e-8 * math.ceil(inputs / BAND) * (self.width**2 + BAND**2)
+        return 0.02 + self.steps * step + turns(self.steps) * turn
 
     def fit(self, rows: Rows, control: Control) -> Fitted:
         link = LINKS[choose_objective(rows, control.loss, self.multiplicative)]
@@ -96,16 +103,16 @@ class MLP(Learner):
         start = invert_link(link, rows.mean_output[None])[0]
         sizes = [*[self.width] * self.layers, rows.task.width]
         absolute = link == "identity" and control.loss in ("absolute", "relative")
-        net = Backprop(shapes, self.depth, sizes, start, link, absolute, self.dropout, rng)
+        net = Backprop(shapes, self.depth, sizes, start, link, absolute, self.dropout, self.steps, rng)
+        # A fixed rate of decay would make a long run forget as fast as it learns.
+        decay = min(2 * self.decay, 53 * self.decay / self.rate / self.steps)
         batches = _batches(len(x), min(self.batch, len(x)), rng)
 
         best, best_loss, best_check = None, math.inf, 0
         for check in range(1, min(control.iterations or _CHECKS, _CHECKS) + 1):
             for _ in range(math.ceil(self.steps / _CHECKS)):
-                done = net.steps / self.steps
-                rate = self.rate * min(0.1 + 20 * done, 1) * max(0.02, min(1, 1.6 * (1 - done)))
                 batch = next(batches)
-                net.learn(positions[batch], ideal[batch], weight[batch], rate, self.decay, memory=self.steps / 25)
+                net.learn(positions[batch], ideal[batch], weight[batch], self.rate, decay)
             table, network = net.averaged()
             step = Chain((select, Curves(knots, table), network))
             loss = float(-check)
