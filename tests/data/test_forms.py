@@ -1,8 +1,10 @@
 """Each way of saving a table gives what the clean file gives, in training and in scoring."""
 
+import bz2
 import csv
 import gzip
 import io
+import lzma
 import zipfile
 
 import numpy as np
@@ -88,6 +90,7 @@ TEXTS = {
     "padded-title": "Loans" + "," * 10 + "\nExported:,2024-01-31" + "," * 9 + "\n" + CLEAN,
     "units": HEADER + ",,,,[EUR],[EUR],,,,,\n" + "".join(LINES),
     "totals": CLEAN + f"Total,,,,{TABLE['income'].sum()},,,,,,\n",
+    "totals-and-remarks": CLEAN + f"Total,,,,{TABLE['income'].sum()},,,,,,\n\nPrepared by Risk\nNot audited\n",
     "empty-rows": HEADER + "".join(LINES[:5]) + "\n,,,,,,,,,,\n  \n" + "".join(LINES[5:]) + "\n\n",
     "joined-files": HEADER + "".join(LINES[:50]) + HEADER + "".join(LINES[50:]),
     "stray-spaces": CLEAN.replace(",", " , "),
@@ -95,6 +98,7 @@ TEXTS = {
     "upper-case-names": text(header=str.upper),
     "upper-case-values": text(purpose=lambda value: value.title(), late=lambda value: str(value).upper()),
     "mixed-case-labels": text(default=lambda v: next(CASES)(v), branch=lambda v: next(CASES)(v.lower())),
+    "short-and-long-labels": text(default=lambda v: v if next(CASES)(v) == v else v[0].upper()),
     "yes-and-no": text(late=lambda value: "Y" if value else "N"),
     **{f"missing-as-{blank}": text(blank=blank) for blank in ("NA", "NULL", "nan")},
     "missing-as-error": text(blank="#N/A"),
@@ -102,7 +106,10 @@ TEXTS = {
     "month-first": text(applied=lambda day: f"{day.month}/{day.day}/{day:%y} 12:00 AM"),
     "dotted-dates": text(applied="{:%d.%m.%Y}".format),
     "month-names": text(applied="{:%B %d, %Y}".format),
+    "some-dates-as-day-counts": text(applied=lambda day: day if day.day % 2 else day.toordinal() - 693_594),
     "gzip": gzip.compress(CLEAN.encode()),
+    "bzip2": bz2.compress(CLEAN.encode(), 1),
+    "xz": lzma.compress(CLEAN.encode()),
     "zstd": pa.compress(CLEAN.encode(), "zstd", asbytes=True),
     "zip": zipped(part2=HEADER + "".join(LINES[:9]), part10=HEADER + "".join(LINES[9:])),
 }

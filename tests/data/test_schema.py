@@ -94,6 +94,28 @@ def test_a_spelling_that_differs_from_training_is_reported():
     assert encoded(schema_of(x=[5.5]), {"x": ["5.5%"]})[1] == ["changed-spelling"]
 
 
+def test_one_percent_sign_in_training_makes_it_no_change():
+    rows = {"x": ["0.05", "5%", *["0.07"] * 5000]}
+    assert encoded(schema_of(**rows), rows)[1] == []
+
+
+@pytest.mark.parametrize("name", ["date", "Start Date", "openDate", "date_of_birth", "Kaufdatum"])
+@pytest.mark.parametrize("counts", [[45123, 45124], [45123.0, 45124.0], ["45123", "45124"]])
+def test_a_spreadsheets_day_counts_under_a_dates_name_are_dates(name, counts):
+    schema, (finding,) = infer_schema(pl.DataFrame({name: counts}), {}, ())
+    assert "45123 is 2023-07-16" in finding.message
+    assert schema.encode_row({name: 45123})[0].tolist() == schema.encode_row({name: "2023-07-16"})[0].tolist()
+
+
+@pytest.mark.parametrize(
+    ("name", "first"), [("income", 45123), ("paid_to_date", 45123), ("update", 45123), ("date", 19554)]
+)
+def test_other_numbers_stay_numbers_and_a_date_among_them_is_explained(name, first):
+    schema = schema_of(**{name: [first, first + 9]})
+    assert schema.columns[0].kind == "number"
+    assert "kind set to date" in schema.encode_row({name: "2023-07-16"})[1][0].message
+
+
 def test_hours_are_taken_in_the_zone_of_training():
     berlin = pl.Series([datetime(2031, 7, 5, 12)]).dt.replace_time_zone("Europe/Berlin")
     rows = {"at": ["2031-07-05T10:00Z", "2031-07-05T12:00+02:00", "2031-07-05 12:00", ""]}

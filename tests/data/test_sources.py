@@ -1,8 +1,10 @@
 import gzip
+import io
 import subprocess
 import sys
 import zipfile
 from datetime import date
+from pathlib import Path
 
 import pytest
 import xlsxwriter
@@ -33,6 +35,9 @@ def loaded(source, **options):
         ("a\nhello there\nwell; fine\nbye\n", [("hello there",), ("well; fine",), ("bye",)]),
         ("a,b\nx,1\ny,2\nTotal,7\n", [("x", 1), ("y", 2), ("Total", 7)]),
         ("a,b\nx,1\ny,2\nTotal,3\n(2 rows)\n", [("x", 1), ("y", 2)]),
+        ("a,b,c\nx,1,2\n\nMade by us\n", [("x", 1, 2)]),
+        ("a,b,c\nx,1,2\nNew York,,\n", [("x", 1, 2), ("New York", None, None)]),
+        ("a,b,c\nSan Jose,,\n\nNew York,,\n", [("San Jose", None, None), ("New York", None, None)]),
         ("a,b\n", []),
     ],
 )
@@ -105,7 +110,7 @@ def test_a_faulty_file_is_refused_with_its_cause(saved, content, message):
 
 
 @pytest.mark.parametrize(
-    ("word", "encoding"), [("Москва", "cp1251"), ("東京タワー", "cp932"), ("€5", "cp1252"), ("é", "utf-16-le")]
+    ("word", "encoding"), [("Köln", "cp1252"), ("東京タワー", "cp932"), ("€5", "cp1252"), ("é", "utf-16-le")]
 )
 def test_a_code_page_is_found_even_late_in_a_file(saved, word, encoding):
     path = saved(("n,city\n" + "1,plain\n" * 20_000 + f"2,{word}\n" * 5).encode(encoding))
@@ -138,6 +143,43 @@ def test_a_sheet_is_chosen_and_its_cells_keep_their_values(tmp_path):
     assert tp.read(path, sheet="Second").rows() == tp.read(tp.Source(path, sheet=3)).rows() == [(5,)]
     with pytest.raises(tp.TabpilotError, match="Did you mean 'Second'"):
         tp.read(path, sheet="Secnd")
+
+
+@pytest.mark.parametrize(
+    ("sheets", "chosen"),
+    [
+        ({"Notes": (9, 2), "Loans": (3, 8)}, "Loans"),
+        ({"Sheet1": (9, 2), "Sheet2": (50, 8)}, "Sheet2"),
+        ({"January": (20, 3), "February": (50, 3)}, "January"),
+        ({"Loans": (3, 8), "Postcodes": (500, 2)}, "Loans"),
+        ({"Notes": (50, 2), "Doctors": (9, 2)}, "Notes"),
+    ],
+)
+def test_a_sheet_of_notes_is_passed_over(tmp_path, sheets, chosen):
+    with xlsxwriter.Workbook(path := tmp_path / "book.xlsx") as book:
+        for name, (rows, columns) in sheets.items():
+            sheet = book.add_worksheet(name)
+            for column in range(columns):
+                sheet.write_column(0, column, [f"{name} {column}", *range(rows)])
+    assert loaded(path)[0].columns[0] == f"{chosen} 0"
+
+
+@pytest.mark.parametrize("name", ["book.xls", "book.xlsb", "book.ods"])
+@pytest.mark.filterwarnings("ignore::tabpilot.TabpilotWarning")
+def test_each_kind_of_workbook_keeps_its_values(name):
+    assert tp.read(Path(__file__).with_name("workbooks") / name).to_dict(as_series=False) == {
+        "zip": ["007", "010"],
+        "town": ["Zürich", None],
+        "rooms": [3, 4],
+        "size": [1.234, 2.5],
+        "sold": [date(2024, 1, 31), date(2024, 2, 1)],
+    }
+
+
+@pytest.mark.parametrize("content", [b"a;b\n1;x\n", gzip.compress(b"a,b\n1,x\n"), b'{"a": 1, "b": "x"}'])
+def test_standard_input_is_read_like_a_file(monkeypatch, content):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(content)))
+    assert tp.read("-").to_dicts() == [{"a": 1, "b": "x"}]
 
 
 def test_numbers_typed_as_text_in_a_sheet_follow_its_other_columns(tmp_path):

@@ -110,6 +110,10 @@ def test_truth_words_match_only_levels_that_are_truth_words():
         (["Red", "Red", "RED ", "blue"], ["Red", "blue"]),
         (["AA", "Aa", "aa"], ["AA", "Aa", "aa"]),
         (["007", "7"], ["007", "7"]),
+        (["Yes", "Yes", "yes", "Y", "TRUE", "N", "N", "no", "0"], ["Yes", "N"]),
+        (["Y", "Y", "y", "N", "n"], ["Y", "N"]),
+        (["T", "F", "N"], ["F", "N", "T"]),
+        (["no", "N", "S"], ["N", "no", "S"]),
     ],
 )
 def test_levels_are_what_the_user_would_count(values, levels):

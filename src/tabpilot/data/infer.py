@@ -8,13 +8,13 @@ from typing import Any, TypeVar
 import numpy as np
 import polars as pl
 
-from tabpilot.data.dates import read_dates
+from tabpilot.data.dates import as_date, read_dates
 from tabpilot.data.levels import count_spellings, levels_among
 from tabpilot.data.numbers import read_numbers
 from tabpilot.data.schema import CategoryColumn, Column, DateColumn, NumberColumn, Schema, TextColumn, unreadable
 from tabpilot.data.sources import load_table
 from tabpilot.data.text import as_text, filled_sample, is_text, unread_rows
-from tabpilot.data.values import natural_dates, natural_numbers
+from tabpilot.data.values import day_counts, natural_dates, natural_numbers
 from tabpilot.errors import TabpilotError, listed
 from tabpilot.findings import Finding, warn
 
@@ -43,6 +43,7 @@ def typed_table(table: pl.DataFrame, findings: list[Finding], strays: bool = Tru
     typed = _each(tidy, table)
     for series, parsed in zip(table, typed, strict=True):
         findings += unreadable(series, parsed, "date" if parsed.dtype.is_temporal() else "number")
+        findings += _counted_days(series, parsed)
     return pl.DataFrame(typed)
 
 
@@ -113,7 +114,7 @@ def _column(series: pl.Series, typed: pl.Series, kind: str) -> tuple[Column, lis
     if kind == "number":
         return _number_column(series, typed), []
     if kind == "date":
-        return _date_column(series, typed), []
+        return _date_column(series, typed), _counted_days(series, typed)
     if kind == "text":
         return TextColumn(series.name), []
     counts = count_spellings(typed)
@@ -125,7 +126,9 @@ def _column(series: pl.Series, typed: pl.Series, kind: str) -> tuple[Column, lis
 
 def _number_column(series: pl.Series, typed: pl.Series) -> NumberColumn:
     plain = not is_text(series) or (
-        typed.dtype.is_numeric() and not filled_sample(series, 2000).str.contains("[,%]|[.].*[.]").any()
+        typed.dtype.is_numeric()
+        and not filled_sample(series, 2000).str.contains("[,%]|[.].*[.]").any()
+        and not series.cast(pl.String).str.ends_with("%").any()
     )
     numbers, spelling = read_numbers(typed if plain else series)
     for part in (numbers.head(1000), numbers):  # The first rows usually show that the values are far enough apart.
@@ -141,6 +144,19 @@ def _date_column(series: pl.Series, typed: pl.Series) -> DateColumn:
     if not dates.count() and len(rows := unread_rows(series, dates)):
         raise TabpilotError(f"Column {series.name!r} cannot be read as dates (first value: {series[rows[0]]!r}).")
     return DateColumn(series.name, order, getattr(series.dtype, "time_zone", None) or "UTC")
+
+
+def _counted_days(series: pl.Series, typed: pl.Series) -> list[Finding]:
+    """Say where numbers were taken for dates."""
+    if series.dtype.is_temporal() or not typed.dtype.is_temporal():
+        return []
+    if (counts := day_counts(filled_sample(series, 60))).is_empty():
+        return []
+    message = (
+        f"Numbers in column {series.name!r} are read as a spreadsheet's dates: {counts[0]} is "
+        f"{as_date(counts)[0]:%Y-%m-%d}. If they are not dates, set its kind to number in column_kinds."
+    )
+    return [Finding("spreadsheet-dates", (series.name,), message, "note")]
 
 
 def _respelled(typed: pl.Series, column: CategoryColumn, others: pl.Series) -> Finding:

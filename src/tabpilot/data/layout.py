@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import accumulate, dropwhile
+from itertools import accumulate, dropwhile, islice
 
 import polars as pl
 
@@ -15,7 +15,7 @@ from tabpilot.data.text import BLANKS, as_text
 from tabpilot.errors import TabpilotError
 from tabpilot.findings import Finding
 
-HEAD_ROWS, _MOST_LISTED = 60, 8
+HEAD_ROWS, _MOST_LISTED, _MOST_REMARKS = 60, 8, 10
 _FIGURE = re.compile(r"\W{0,3}\d[\d\s.,:/TZ+-]*\W{0,2}")
 _TOTAL = re.compile(r"(?i)(grand )?(totals?|sum|summe|gesamt|итого|合计|合計)\W*")
 _FOOTER = re.compile(r"(?i)```|#\s|\(?\d+ rows?\b|(source|notes?)\s*:")
@@ -101,13 +101,23 @@ def _column_names(parts: Sequence[pl.DataFrame], header: Sequence[str], place: P
 
 
 def _last_data_row(backwards: Iterator[tuple[int, pl.DataFrame]]) -> tuple[int, pl.DataFrame]:
-    """The last row that is neither empty nor a footer, and its place."""
+    """The last row that is neither empty nor a note, and its place. Remarks are notes if a gap sets them apart."""
+    rows = _filled_rows(backwards)
+    last = below = next(rows, (-1, pl.DataFrame()))
+    for above in islice(rows, _MOST_REMARKS) if _is_remark(last[1]) else ():
+        if not _is_remark(above[1]):
+            return above if above[0] < below[0] - 1 else last
+        below = above
+    return last
+
+
+def _filled_rows(backwards: Iterator[tuple[int, pl.DataFrame]]) -> Iterator[tuple[int, pl.DataFrame]]:
+    """From the bottom up, each row that is neither empty nor a footer, and its place."""
     for start, table in backwards:
         empty = _empty_rows(table) if table.height else set()
         for row in reversed(range(table.height)):
             if row not in empty and not (start + row and table.width > 1 and _is_footer(_cells(table, row))):
-                return start + row, table[row]
-    return -1, pl.DataFrame()
+                yield start + row, table[row]
 
 
 def _skips(table: pl.DataFrame, is_first: bool, last: int, is_total: bool) -> dict[str, list[int]]:
@@ -165,6 +175,11 @@ def _header_rows(table: pl.DataFrame) -> list[int]:
 
 def _is_footer(row: Sequence[str]) -> bool:
     return not any(row[1:]) and bool(_FOOTER.match(row[0]))
+
+
+def _is_remark(row: pl.DataFrame) -> bool:
+    """Some words in the first cell, and nothing in the others."""
+    return row.width > 2 and " " in (cells := _cells(row, 0))[0] and not any(cells[1:])
 
 
 def _is_units(head: pl.DataFrame) -> bool:

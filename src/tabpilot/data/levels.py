@@ -34,7 +34,9 @@ def levels_among(counts: pl.DataFrame) -> pl.Series:
     missing = _means_missing(counts["level"], _are_codes(counts["level"]))
     counts = counts.with_columns(key=_without_stop(folded(counts["level"]))).filter(~missing)
     counts = counts.sort("count", "key", "level", descending=[True, False, False])
-    if counts["key"].is_duplicated().any() and not _case_matters(counts):
+    if answers := _are_answers(counts["key"]):
+        counts = counts.with_columns(pl.col("key").replace(TRUTHS))
+    if counts["key"].is_duplicated().any() and (answers or not _case_matters(counts)):
         counts = counts.group_by("key").agg(pl.first("level"), pl.sum("count"))
         counts = counts.sort("count", "key", descending=[True, False])
     return counts["level"]
@@ -99,7 +101,7 @@ class Levels:
     def _spellings(self) -> list[tuple[Callable[[pl.Series], pl.Series], pl.Series, pl.Series]]:
         """Ever looser ways to spell, each with the spellings that belong to one level only, and their codes."""
         ways = [as_text, folded, _as_loose_number]
-        if folded(self._names).is_in(list(TRUTHS)).all():
+        if _without_stop(folded(self._names)).is_in(list(TRUTHS)).all():
             ways.append(lambda text: _as_loose_number(text).replace(TRUTHS))
         spellings = []
         for spell in ways:
@@ -137,6 +139,13 @@ def _are_codes(levels: pl.Series) -> bool:
     named = ~levels.str.to_lowercase().is_in([*BLANKS, *TRUTHS])
     capitals, pairs = (levels.str.contains(form) & named for form in (r"^[A-Z]{2,5}$", r"^[a-z]{2}$"))
     return capitals.any() or pairs.sum() > len(levels) / 2
+
+
+def _are_answers(keys: pl.Series) -> bool:
+    """Whether there is only yes and no, in several spellings. Lone letters such as T, F and N may be codes."""
+    if not keys.is_in(list(TRUTHS)).all() or not keys.replace(TRUTHS).is_duplicated().any():
+        return False
+    return (keys.str.len_chars() > 1).any() or {"y", "n"} <= {*keys}
 
 
 def _case_matters(counts: pl.DataFrame) -> bool:

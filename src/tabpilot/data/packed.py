@@ -21,7 +21,7 @@ def _open_zstd(path: Path) -> Any:
 STREAMS: dict[bytes, Callable[[Path], Any]] = {
     b"\x1f\x8b": gzip.open,
     b"\x28\xb5\x2f\xfd": _open_zstd,
-    b"BZh91AY&": bz2.open,
+    **{b"BZh%d1AY&" % level: bz2.open for level in range(1, 10)},
     b"\xfd7zXZ": lzma.open,
 }
 """By the bytes that the file starts with."""

@@ -13,7 +13,17 @@ import numpy as np
 import polars as pl
 
 from tabpilot.archive import Stored, require
-from tabpilot.data.dates import DAY, EPOCH, Order, as_date, read_day, read_time, shown_order, split_date
+from tabpilot.data.dates import (
+    DAY,
+    EPOCH,
+    Order,
+    as_date,
+    looks_like_date,
+    read_day,
+    read_time,
+    shown_order,
+    split_date,
+)
 from tabpilot.data.levels import Levels
 from tabpilot.data.limits import check_width
 from tabpilot.data.names import match_columns, refuse_patterns, respellings
@@ -292,7 +302,14 @@ def unreadable_finding(name: str, kind: str, first: Any, row: int, count: int, r
         f"Column {name!r} holds no readable {kind} in {count:,} of {rows:,} rows, which count "
         f"as missing (first: {first!r} in row {row + 1})."
     )
-    return Finding("unreadable-value", (name,), message)
+    return Finding("unreadable-value", (name,), message + date_advice(kind, first))
+
+
+def date_advice(kind: str, value: Any) -> str:
+    """A sentence for a date that is found where numbers are expected, and otherwise nothing."""
+    if kind != "number" or not looks_like_date(str(value)):
+        return ""
+    return " If the numbers in training stood for dates, train with the column's kind set to date in column_kinds."
 
 
 def unseen_finding(name: str, values: Iterable[str], count: int, rows: int) -> Finding:

@@ -1,5 +1,7 @@
 """A column's natural type, so that a value means the same whatever type or spelling carries it."""
 
+import re
+
 import polars as pl
 
 from tabpilot.data.dates import DAY, as_date, looks_like_date
@@ -13,6 +15,8 @@ _STRAY_SHARE, _FEWEST_VALUES = 0.05, 20
 _CODE = r"^\s*(0\d|\+\d{9,}\s*$)"  # Such as 007, or a telephone number.
 _FRACTION = r"[.,]\d\d?\D*$|\d[eE]"
 _BOOLEANS = {"true": True, "false": False}
+_DAY_COUNT = r"^[1-5]\d{4}([.,]\d+)?$"  # A spreadsheet's dates from 1927 to 2064.
+_DATE_NAME = re.compile(r"(?i)(?<![a-z])(?<!to.)(date|datetime|dob|birthdate|birthday|timestamp|fecha)(?![a-z])|datum")
 
 
 def natural_type(series: pl.Series) -> pl.Series:
@@ -34,9 +38,12 @@ def natural_numbers(series: pl.Series, strays: bool = False) -> pl.Series | None
 
 
 def natural_dates(series: pl.Series, strays: bool = False) -> pl.Series | None:
-    """The column as dates, if that is what its text holds."""
-    sample = filled_sample(series, 60) if is_text(series) else pl.Series(dtype=pl.String)
-    if not any(map(looks_like_date, sample[:13])) or sum(map(looks_like_date, sample)) <= 0.8 * len(sample):
+    """The column as dates, if that is what it holds: as text, or as a spreadsheet's counts of days."""
+    named = bool(_DATE_NAME.search(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", series.name)))
+    if not (is_text(series) or (named and series.dtype.is_numeric())):
+        return None
+    sample = filled_sample(series, 60)
+    if not (named or any(map(looks_like_date, sample[:13]))) or not _are_dates(sample, named):
         return None
     dates = as_date(series)
     if not _reads_well(series, dates, strays):
@@ -55,6 +62,21 @@ def as_labels(series: pl.Series) -> pl.Series:
     levels = find_levels(values)
     codes = level_codes(values, levels.to_list())
     return levels.extend_constant(None, 1).gather(codes)
+
+
+def day_counts(sample: pl.Series) -> pl.Series:
+    """The values that could be a spreadsheet's dates, such as 45123."""
+    return sample.filter(sample.str.contains(_DAY_COUNT))
+
+
+def _are_dates(sample: pl.Series, named: bool) -> bool:
+    """Counts of days need the column's name or written dates to vouch for them.
+
+    Some must be after 1982, since smaller ones are as likely to count from 1960 or 1970, as in other programs.
+    """
+    written, counts = sum(map(looks_like_date, sample)), day_counts(sample)
+    vouched = (named or written >= 0.2 * len(sample)) and (counts >= "3").any()
+    return written + vouched * len(counts) > 0.8 * len(sample)
 
 
 def _plain_numbers(series: pl.Series, sample: pl.Series) -> pl.Series | None:

@@ -1,5 +1,6 @@
 """Reading a sheet of an Excel or OpenDocument workbook."""
 
+import re
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,9 +14,11 @@ from tabpilot.data.values import natural_type
 from tabpilot.errors import TabpilotError, listed, unknown
 from tabpilot.findings import Finding
 
+_NOTES_NAME = re.compile(r"(?i)\b(notes?|read ?me|about|cover|info|legend|glossary|dictionary|instructions)\b")
+
 
 def read_workbook(path: Path, name: str, sheet: str | int | None, findings: list[Finding]) -> pl.DataFrame:
-    """`sheet` is a name or a number from 1. By default it is the first visible sheet that holds a table."""
+    """`sheet` is a name or a number from 1. By default it is the first visible table that is not notes."""
     try:
         with path.open("rb") as file:
             cells = _choose_sheet(CalamineWorkbook.from_filelike(file), name, sheet, findings)
@@ -48,16 +51,24 @@ def _choose_sheet(book: CalamineWorkbook, name: str, sheet: str | int | None, fi
         raise unknown("sheet", sheet, names)
     visible = [one.name for one in book.sheets_metadata if one.visible == SheetVisibleEnum.Visible] or names
     sheets = [one for one in map(load, visible) if one.height] or [load(names[0])]
-    chosen = max(sheets, key=lambda one: one.height > 1 and one.width > 1)  # A cover note is no table.
+    most_cells = max(one.height * one.width for one in sheets)
+    chosen = max(sheets, key=lambda one: (one.height > 1 and one.width > 1, not _holds_notes(one, most_cells)))
     if others := [one.name for one in sheets if one is not chosen]:
         message = f"Sheet {chosen.name!r} of {name} is read. It also has {listed(others)}; choose with sheet."
         findings.append(Finding("other-sheets", (), message))
     return chosen
 
 
+def _holds_notes(sheet: Any, most_cells: int) -> bool:
+    """Notes are smaller than the largest sheet, and are either named as notes or a narrow list that it dwarfs."""
+    cells = sheet.height * sheet.width
+    return cells < most_cells if _NOTES_NAME.search(sheet.name) else sheet.width <= 4 and 10 * cells < most_cells
+
+
 def _is_numeric(cells: tuple[Any, ...]) -> bool:
     """Whether there are numbers, and none of them was typed as text."""
-    return float in map(type, cells) and not any(isinstance(c, str) and any(map(str.isdigit, c)) for c in cells)
+    has_numbers = not {int, float}.isdisjoint(map(type, cells))
+    return has_numbers and not any(isinstance(cell, str) and any(map(str.isdigit, cell)) for cell in cells)
 
 
 def _as_typed(cell: Any) -> str | None:

@@ -7,7 +7,7 @@ from pydantic_core import from_json
 
 from tabpilot.data.frames import from_memory
 from tabpilot.data.names import respellings
-from tabpilot.data.schema import Column
+from tabpilot.data.schema import Column, date_advice
 from tabpilot.data.text import unread_rows
 from tabpilot.errors import TabpilotError, listed
 
@@ -80,7 +80,7 @@ def refuse_unreadable(rows: list[Row], columns: tuple[Column, ...]) -> None:
             number = unread[0]
             raise Refusal(
                 f"rows[{number}] has {values[number]!r:.80} for {column.name!r}, which is no readable {column.kind}. "
-                "Send null for a missing value.",
+                "Send null for a missing value." + date_advice(column.kind, values[number]),
                 number,
                 column.name,
             )
