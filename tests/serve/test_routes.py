@@ -4,10 +4,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from fastapi import FastAPI
 from fastapi.testclient import TestClient
 from hypothesis import given
 from hypothesis import strategies as st
 from prometheus_client.parser import text_string_to_metric_families
+from serving import wait_for
 from tables import numbers, with_target
 from unlabelled import customers
 
@@ -91,7 +93,9 @@ def test_too_many_bytes_or_rows_get_413(client, rows):
 def test_explanations_are_those_of_explain(client, old, rows):
     answer = post(client, rows[:2], "/explain?reasons=2").json()
     assert answer["model"] == old.id and answer["explanations"] == tp.explain(old, rows[:2], reasons=2).to_dicts()
-    for option in ("reasons=-1", "reasons=many", "output=nothing"):
+    raising = post(client, rows[:9], "/explain?direction=up").json()["explanations"]
+    assert raising == tp.explain(old, rows[:9], reasons=3, direction="up").to_dicts()
+    for option in ("reasons=-1", "reasons=many", "direction=left", "output=nothing"):
         refusal = post(client, rows[:1], f"/explain?{option}")
         assert refusal.status_code == 422 and option.partition("=")[0] in refusal.json()["detail"]
 
@@ -153,6 +157,15 @@ def test_a_bad_file_leaves_the_old_model_serving_until_a_good_one_comes(file, ol
     new.save(file)
     assert client.post("/reload").json() == {"status": "ok", "model": new.id, "stale": False}
     assert client.get("/openapi.json").json()["info"]["version"] == new.id
+
+
+def test_an_app_that_is_mounted_in_another_watches_its_file(file, old, new):
+    outer = FastAPI()
+    outer.mount("/loans", create_app(file))
+    with TestClient(outer, base_url="http://localhost") as client:
+        assert client.get("/loans/health").json()["model"] == old.id
+        new.save(file)
+        wait_for(lambda: client.get("/loans/health").json()["model"] == new.id)
 
 
 def test_a_swap_runs_no_code_that_the_server_was_not_told_to_trust(file, old, custom_model):

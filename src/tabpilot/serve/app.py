@@ -1,10 +1,8 @@
 """The routes of the scoring server."""
 
-import asyncio
 import copy
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from collections.abc import Awaitable, Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -24,7 +22,7 @@ from tabpilot.serve.guards import Access, BodyLimit
 from tabpilot.serve.meters import Meters
 from tabpilot.serve.openapi import describe
 from tabpilot.serve.rows import Refusal
-from tabpilot.serve.slot import Slot
+from tabpilot.serve.slot import Slot, Watching
 
 _SMALL_BODY = 20_000
 
@@ -39,14 +37,9 @@ def create_app(
     if not 0 < max_body < float("inf"):
         raise TabpilotError(f"The largest body must be a number of megabytes above 0, not {max_body}.")
     slot, meters = Slot(Path(path), trust), Meters()
-
-    @asynccontextmanager
-    async def watching(app: FastAPI) -> AsyncIterator[None]:
-        watcher = asyncio.create_task(slot.watch())
-        yield
-        watcher.cancel()
-
-    app = FastAPI(title="tabpilot", openapi_url=None, lifespan=watching if watch else None)
+    app = FastAPI(title="tabpilot", openapi_url=None)
+    if watch:
+        app.add_middleware(Watching, slot=slot)
     app.add_middleware(BodyLimit, most_bytes=int(max_body * 1e6))
     app.add_middleware(Access, token=token, open_paths=("/", "/docs", "/health"))
     _add_scoring(app, slot, meters)
@@ -84,9 +77,14 @@ def _add_scoring(app: FastAPI, slot: Slot, meters: Meters) -> None:
         return await respond("/predict", request, work)
 
     @app.post("/explain", operation_id="explain")
-    async def explain(request: Request, reasons: int = 3, output: str | None = None) -> Response:
-        """Each row's Shapley values, which sum to its prediction, and its strongest reasons in words."""
-        work = partial(explanations, slot.ready.model, reasons=reasons, output=output)
+    async def explain(
+        request: Request, reasons: int = 3, direction: str = "both", output: str | None = None
+    ) -> Response:
+        """Each row's Shapley values, which sum to its prediction, and its strongest reasons in words.
+
+        A direction of up gives only reasons that raise the prediction, and down only those that lower it.
+        """
+        work = partial(explanations, slot.ready.model, reasons=reasons, direction=direction, output=output)
         return await respond("/explain", request, partial(to_thread.run_sync, work, limiter=explaining))
 
     @app.exception_handler(RequestValidationError)

@@ -7,6 +7,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from starlette.types import ASGIApp, Receive, Scope, Send
+
 from tabpilot.archive import holds_code
 from tabpilot.errors import TabpilotError, listed
 from tabpilot.scoring.model import MODEL_FILE, Model, load
@@ -74,3 +76,17 @@ class Slot:
         except OSError:
             return ()
         return facts.st_ino, facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns
+
+
+@dataclass
+class Watching:
+    """Middleware that watches the slot's file from its first call. A mounted app is never told of the start-up."""
+
+    app: ASGIApp
+    slot: Slot
+    task: asyncio.Task[None] | None = None
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if self.task is None or self.task.done():
+            self.task = asyncio.create_task(self.slot.watch())
+        await self.app(scope, receive, send)
