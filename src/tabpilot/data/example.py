@@ -1,4 +1,6 @@
-"""A made-up table, for the demo and for trying things out."""
+"""Made-up tables, for the demo and for trying things out."""
+
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -34,3 +36,31 @@ def loans(rows: int = 5000, seed: int = 0) -> pl.DataFrame:
             "default": np.where(rng.logistic(size=rows) < risk - 0.5, "yes", "no"),
         }
     )
+
+
+def save_loan_book(table: pl.DataFrame, path: str | Path) -> None:
+    """Save `loans` as an analyst might: after a sheet of notes, under a title, with a total, in mixed spellings.
+
+    Where the outcome is known, the book also has a recovery fee, which gives it away.
+    """
+    from xlsxwriter import Workbook
+
+    rng = np.random.default_rng(0)
+    spellings = {
+        "loan_id": lambda number: f"L-{number:07}",
+        "applied": lambda day: day.strftime(rng.choice(["%d/%m/%Y", "%d %b %Y", "%Y-%m-%d"])),
+        "income": lambda dollars: "n/a" if dollars is None else f"${dollars:,.0f}",
+        "default": lambda word: str(rng.choice([word, word.title(), word[0].upper()], p=[0.7, 0.2, 0.1])),
+    }
+    if "default" in table:
+        table = table.with_columns(recovery_fee=(pl.col("default") == "yes") * pl.col("amount") / 50)
+    with Workbook(path) as book:
+        notes, sheet = book.add_worksheet("Notes"), book.add_worksheet("Loans")
+        notes.write_column(0, 0, ["Column", "income", "default"])
+        notes.write_column(0, 1, ["Meaning", "Yearly, before tax", "90 days past due"])
+        sheet.write(0, 0, "Consumer loan book")
+        for place, column in enumerate(table):
+            spell = spellings.get(column.name, lambda value: value)
+            sheet.write_column(2, place, [column.name, *map(spell, column)])
+        sheet.write_column(len(table) + 3, 0, ["Total", None, "Prepared by the credit risk team"])
+        sheet.write(len(table) + 3, table.columns.index("amount"), table["amount"].sum())
