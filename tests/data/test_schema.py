@@ -99,7 +99,9 @@ def test_one_percent_sign_in_training_makes_it_no_change():
     assert encoded(schema_of(**rows), rows)[1] == []
 
 
-@pytest.mark.parametrize("name", ["date", "Start Date", "openDate", "date_of_birth", "Kaufdatum"])
+@pytest.mark.parametrize(
+    "name", ["date", "Start Date", "openDate", "date_of_birth", "Kaufdatum", "signed_on", "applied"]
+)
 @pytest.mark.parametrize("counts", [[45123, 45124], [45123.0, 45124.0], ["45123", "45124"]])
 def test_a_spreadsheets_day_counts_under_a_dates_name_are_dates(name, counts):
     schema, (finding,) = infer_schema(pl.DataFrame({name: counts}), {}, ())

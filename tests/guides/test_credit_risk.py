@@ -26,7 +26,7 @@ def test_the_messy_book_gives_two_classes_and_only_fair_columns(folder, printed)
     assert "binary classification of 'default', with 'yes' as the positive class" in printed
     assert "[leak] Column 'recovery_fee'" in printed and "[identifier] Column 'loan_id'" in printed
     assert tp.load(folder / "run").columns == ["income", "amount", "late_payments", "purpose"]
-    assert not re.search("unreadable-value|rows-dropped|changed-spelling|unseen-", printed)
+    assert not re.search(r"Warning: \[(skipped|other)-|unreadable-value|rows-dropped|changed-spelling|unseen-", printed)
 
 
 def test_each_decline_has_a_reason_that_raised_its_risk(folder):

@@ -16,7 +16,10 @@ _CODE = r"^\s*(0\d|\+\d{9,}\s*$)"  # Such as 007, or a telephone number.
 _FRACTION = r"[.,]\d\d?\D*$|\d[eE]"
 _BOOLEANS = {"true": True, "false": False}
 _DAY_COUNT = r"^[1-5]\d{4}([.,]\d+)?$"  # A spreadsheet's dates from 1927 to 2064.
-_DATE_NAME = re.compile(r"(?i)(?<![a-z])(?<!to.)(date|datetime|dob|birthdate|birthday|timestamp|fecha)(?![a-z])|datum")
+_DATE_NAME = re.compile(
+    r"(?i)(?<![a-z])(?<!to.)(date|datetime|dob|birthdate|birthday|timestamp|fecha)(?![a-z])|datum"
+    r"|ed.(at|on)$|^(day|applied|created|updated|opened|closed|joined)$"
+)
 
 
 def natural_type(series: pl.Series) -> pl.Series:

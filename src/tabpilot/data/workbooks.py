@@ -55,7 +55,8 @@ def _choose_sheet(book: CalamineWorkbook, name: str, sheet: str | int | None, fi
     chosen = max(sheets, key=lambda one: (one.height > 1 and one.width > 1, not _holds_notes(one, most_cells)))
     if others := [one.name for one in sheets if one is not chosen]:
         message = f"Sheet {chosen.name!r} of {name} is read. It also has {listed(others)}; choose with sheet."
-        findings.append(Finding("other-sheets", (), message))
+        only_notes = all(map(_NOTES_NAME.search, others))
+        findings.append(Finding("other-sheets", (), message, "note" if only_notes else "warning"))
     return chosen
 
 
