@@ -1,18 +1,14 @@
 """The last part of a run: scoring the test table, timing and explaining the model, and writing the report."""
 
-import timeit
-import warnings
 from dataclasses import asdict, replace
 
 import numpy as np
 import polars as pl
 
 from tabpilot.analysis.drift import measure_drift
-from tabpilot.analysis.evaluate import evaluate
 from tabpilot.analysis.evaluation import Evaluation, evaluate_together
 from tabpilot.analysis.predictors import head_rows
 from tabpilot.analysis.scored import Scored
-from tabpilot.errors import TabpilotError
 from tabpilot.experiment.dataset import Dataset
 from tabpilot.experiment.folder import write_record
 from tabpilot.experiment.results import Experiment
@@ -21,9 +17,10 @@ from tabpilot.explaining.fairness import Fairness, measure_fairness
 from tabpilot.explaining.overview import MOST_ROWS, explain_within
 from tabpilot.explaining.subject import Subject
 from tabpilot.findings import Finding
+from tabpilot.report.finishing import column_table, record_test, speed_and_size
 from tabpilot.report.pages import write_page
 from tabpilot.report.text import text_sections
-from tabpilot.scoring.model import MODEL_FILE, Model
+from tabpilot.scoring.model import Model
 from tabpilot.scoring.sketches import Sketches, some_rows
 
 _EFFORT = (30, 8_000)
@@ -36,12 +33,7 @@ def finish_experiment(
 ) -> None:
     """`audited` holds each target's predictions for the audit rows."""
     model, record, data = experiment.model, experiment.record, study.data
-    tested = None
-    if test is not None:
-        tested, findings = _test(model, data, test)
-        record["test_metrics"] = tested and tested.metrics
-        record["findings"] += [asdict(finding) for finding in findings]
-
+    tested = None if test is None else record_test(record, model, test, _drift(data, test))
     sample = data.parsed[some_rows(data.training, MOST_ROWS)]
     explained = explain_within(Subject(model), model.schema.encode(sample), study.settings.time_limit)
     importance = explained.importance.columns
@@ -49,10 +41,8 @@ def finish_experiment(
         record["findings"] += [asdict(finding) for finding in fairness.findings]
         record["fairness"] = fairness.to_dict()
     row = sample.row(len(sample) // 2, named=True)
-    with warnings.catch_warnings(action="ignore"):
-        record["row_microseconds"] = 1e6 * min(timeit.repeat(lambda: model.predict_row(row), number=1, repeat=10))
     record["importance"] = importance.to_dicts()
-    record["model_bytes"] = (experiment.folder / MODEL_FILE).stat().st_size
+    record |= speed_and_size(experiment.folder, lambda: model.predict_row(row))
     write_record(experiment.folder, record)
 
     scored = _scored(model, study, study.scheme.audit, audited)
@@ -69,20 +59,14 @@ def finish_experiment(
         explained=explained,
         fairness=fairness,
         texts=text_sections(model, study, scored),
-        columns=_columns(model, data),
+        columns=column_table(model, data),
     )
 
 
-def _test(model: Model, data: Dataset, test: pl.DataFrame) -> tuple[Evaluation | None, list[Finding]]:
-    """Drift is looked for in every column, used or not. A test table with no usable label must not cost the run."""
+def _drift(data: Dataset, test: pl.DataFrame) -> list[Finding]:
+    """In every column, used or not."""
     sketches = Sketches.of(data.schema, data.block[: data.training], data.schema.features)
-    findings = measure_drift(data.schema, sketches, data.schema.encode(test[some_rows(len(test))]).block).findings
-    try:
-        tested = evaluate(model, test)
-        findings += tested.findings
-    except TabpilotError as error:
-        tested, findings = None, [*findings, Finding("rows-dropped", (), str(error))]
-    return tested, [replace(finding, message=f"Test table: {finding.message}") for finding in findings]
+    return measure_drift(data.schema, sketches, data.schema.encode(test[some_rows(len(test))]).block).findings
 
 
 def _scored(model: Model, study: Study, rows: np.ndarray, predictions: list[np.ndarray]) -> list[Scored]:
@@ -119,9 +103,3 @@ def _fairness(experiment: Experiment, study: Study) -> Fairness | None:
 
 def _light(evaluation: Evaluation) -> Evaluation:
     return replace(evaluation, effort=_EFFORT, targets={name: _light(one) for name, one in evaluation.targets.items()})
-
-
-def _columns(model: Model, data: Dataset) -> pl.DataFrame:
-    used, blanks = set(model.columns), data.parsed.head(data.training).null_count().row(0, named=True)
-    rows = [(c.name, c.kind, blanks[c.name] / data.training, c.name in used) for c in data.schema.columns]
-    return pl.DataFrame(rows, schema=["column", "kind", "missing", "used"], orient="row")

@@ -1,11 +1,11 @@
-"""Charts of explanations, in the same form as those of `charts`."""
+"""The charts of explanations."""
 
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from tabpilot.report.charts import _SHARE, BLUE, GREY, ORANGE, Chart, Trace, _chart, _trace
+from tabpilot.report.figures import BLUE, GREY, ORANGE, PERCENT, Chart, Trace, chart, trace
 
 if TYPE_CHECKING:
     from tabpilot.explaining.dependence import Dependence
@@ -18,11 +18,11 @@ _CHARTED = ("selection_rate", "false_positive_rate", "false_negative_rate", "auc
 
 def permutation_chart(importance: "Importance") -> Chart:
     table = importance.columns.head(20).reverse()
-    bars = _trace(table, "importance", "column", type="bar", orientation="h")
+    bars = trace(table, "importance", "column", type="bar", orientation="h")
     what = "How far shuffling it moves predictions"
     if importance.metric:
         bars["error_x"], what = _whiskers(table, "importance"), f"How much worse {importance.metric} gets if shuffled"
-    return _chart("Important columns", what, "", [bars], importance.columns, yaxis=_NAMES)
+    return chart("Important columns", what, "", [bars], importance.columns, yaxis=_NAMES)
 
 
 def row_chart(explained: Mapping[str, Any], title: str = "Contributions") -> Chart:
@@ -41,8 +41,8 @@ def contribution_chart(table: pl.DataFrame, title: str) -> Chart:
         rest = {"label": f"{len(shown) - 9} other columns", "contribution": shown["contribution"][9:].sum()}
         shown = pl.concat([shown.head(9), pl.DataFrame(rest)])
     colours = [ORANGE if value > 0 else BLUE for value in shown["contribution"].reverse()]
-    bars = _trace(shown.reverse(), "contribution", "label", type="bar", orientation="h", marker={"color": colours})
-    return _chart(title, "Contribution", "", [bars], table, yaxis=_NAMES, xaxis={"zeroline": True})
+    bars = trace(shown.reverse(), "contribution", "label", type="bar", orientation="h", marker={"color": colours})
+    return chart(title, "Contribution", "", [bars], table, yaxis=_NAMES, xaxis={"zeroline": True})
 
 
 def dependence_charts(dependence: "Dependence") -> list[Chart]:
@@ -56,12 +56,12 @@ def dependence_charts(dependence: "Dependence") -> list[Chart]:
         if len(outputs) == 1:
             faint: dict[str, Any] = {"line": {"color": GREY, "width": 1}, "opacity": 0.35, "hoverinfo": "skip"}
             lines = each.partition_by(each.columns[0], maintain_order=True)
-            traces += [_trace(line, name, outputs[0].name, **faint) for line in lines]
-            traces.append(_trace(points, name, outputs[0].name, mode="lines+markers", line={"color": BLUE, "width": 3}))
+            traces += [trace(line, name, outputs[0].name, **faint) for line in lines]
+            traces.append(trace(points, name, outputs[0].name, mode="lines+markers", line={"color": BLUE, "width": 3}))
         else:
-            traces += [_trace(points, name, one.name, one.label or one.name, mode="lines+markers") for one in outputs]
-        axes = {"xaxis": {"type": "category"} if levels else {}, "yaxis": _SHARE if outputs[0].label else {}}
-        found.append(_chart(name, "", outputs[0].name if len(outputs) == 1 else "", traces, curve, **axes))
+            traces += [trace(points, name, one.name, one.label or one.name, mode="lines+markers") for one in outputs]
+        axes = {"xaxis": {"type": "category"} if levels else {}, "yaxis": PERCENT if outputs[0].label else {}}
+        found.append(chart(name, "", outputs[0].name if len(outputs) == 1 else "", traces, curve, **axes))
     return found
 
 
@@ -72,10 +72,10 @@ def fairness_charts(fairness: "Fairness", target: str, column: str) -> list[Char
     found = []
     for measure in measures[:4]:
         part = lines.filter(measure=measure).reverse()
-        points = _trace(part, "value", "group", mode="markers", error_x=_whiskers(part, "value"), cliponaxis=False)
+        points = trace(part, "value", "group", mode="markers", error_x=_whiskers(part, "value"), cliponaxis=False)
         title = f"{measure.replace('_rate', ' rate').replace('_', ' ')} by {column}"
-        across = _SHARE | {"rangemode": "tozero"} if "_rate" in measure else {}
-        found.append(_chart(title, "", "", [points], yaxis=_NAMES | {"range": [-0.6, len(part) - 0.4]}, xaxis=across))
+        across = PERCENT | {"rangemode": "tozero"} if "_rate" in measure else {}
+        found.append(chart(title, "", "", [points], yaxis=_NAMES | {"range": [-0.6, len(part) - 0.4]}, xaxis=across))
     return found
 
 

@@ -1,27 +1,25 @@
 """The last part of a forecast's run: scoring the test table, timing the model and writing the report."""
 
-import timeit
 import warnings
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from tabpilot.analysis.evaluate import evaluate
 from tabpilot.analysis.evaluation import defined
 from tabpilot.errors import TabpilotError
 from tabpilot.experiment import folder as files
 from tabpilot.findings import Finding
-from tabpilot.report.charts import BLUE, GREY, ORANGE, Chart, Trace, _chart, _trace
+from tabpilot.report.figures import BLUE, GREY, ORANGE, Chart, banded, chart, trace
+from tabpilot.report.finishing import record_test, speed_and_size
 from tabpilot.report.pages import write_page
 from tabpilot.scoring.forecast.forecaster import Forecaster
 from tabpilot.scoring.forecast.layout import series_names, spoken
 from tabpilot.scoring.forecast.panel import mean_present, ratio
 from tabpilot.scoring.forecast.question import Question
-from tabpilot.scoring.model import MODEL_FILE
 
 _DRAWN, _MOST_POINTS = 6, 1200
 
@@ -42,23 +40,13 @@ class Evidence:
 def finish_forecast(
     folder: Path, record: dict[str, Any], model: Forecaster, evidence: Evidence, test: pl.DataFrame | None
 ) -> None:
-    tested = None
-    if test is not None:
-        try:
-            tested = evaluate(model, test)
-            findings = tested.findings
-        except TabpilotError as error:  # A test table with no usable row must not cost the run.
-            findings = [Finding("rows-dropped", (), str(error))]
-        record["test_metrics"] = tested and tested.metrics
-        record["findings"] += [asdict(replace(one, message=f"Test table: {one.message}")) for one in findings]
-
+    tested = None if test is None else record_test(record, model, test)
     by_series = _by_series(evidence)
     drawn = by_series.sort("mean", descending=True, maintain_order=True)["number"].head(_DRAWN).to_numpy()
     with warnings.catch_warnings(action="ignore"):
         row = model.example_rows(1)
-        record["row_microseconds"] = 1e6 * min(timeit.repeat(lambda: model.predict(row), number=1, repeat=2))
         ahead = _ahead(model, drawn, test)
-    record["model_bytes"] = (folder / MODEL_FILE).stat().st_size
+    record |= speed_and_size(folder, lambda: model.predict(row), tries=2)
     record["audit_metrics"], record["baseline_metrics"] = defined(evidence.metrics), defined(evidence.baseline_metrics)
     files.write_record(folder, record)
     write_page(
@@ -99,24 +87,12 @@ def _series_chart(evidence: Evidence, series: int, ahead: pl.DataFrame | None) -
     actual = frame(np.arange(start, panel.end + 1), panel.y[series, start : panel.end + 1, None])
     cells = np.nonzero((question.series == series)[:, None] & (question.places >= start) & ~np.isnan(evidence.actual))
     tested = frame(question.places[cells], evidence.bands[cells]).unique("time", keep="last").sort("time")
-    traces = [*_banded(tested, "Backtest", ORANGE), _trace(actual, "time", "value", "Actual", line={"color": GREY})]
+    traces = [*banded(tested, "Backtest", ORANGE), trace(actual, "time", "value", "Actual", line={"color": GREY})]
     if ahead is not None:
         ahead = ahead[:, -4:].rename(dict(zip(ahead.columns[-4:], tested.columns, strict=True)))
-        traces += _banded(ahead, "Forecast", BLUE)
+        traces += banded(ahead, "Forecast", BLUE)
     title = spoken(panel.names[series]) or layout.target.name
-    return _chart(title, "", layout.target.name, traces, tested if ahead is None else ahead)
-
-
-def _banded(table: pl.DataFrame, name: str, colour: str) -> list[Trace]:
-    edge: Trace = {"line": {"width": 0}, "hoverinfo": "skip"}
-    fill: Trace = {"fill": "tonexty", "fillcolor": f"rgba({', '.join(map(str, bytes.fromhex(colour[1:])))}, 0.2)"}
-    return [
-        _trace(table, "time", "lower", **edge),
-        _trace(table, "time", "upper", **edge, **fill),
-        _trace(
-            table, "time", "value", name, line={"color": colour}, mode="lines" if len(table) > 3 else "lines+markers"
-        ),
-    ]
+    return chart(title, "", layout.target.name, traces, tested if ahead is None else ahead)
 
 
 def _errors(evidence: Evidence) -> dict[str, np.ndarray]:
@@ -131,8 +107,8 @@ def _means(groups: np.ndarray, values: np.ndarray) -> np.ndarray:
 
 def _error_chart(title: str, x: str, table: pl.DataFrame) -> Chart:
     table, mode = table.fill_nan(None), "lines" if len(table) > 50 else "lines+markers"
-    lines = [_trace(table, x, name, name.capitalize(), mode=mode) for name in table.columns[1:]]
-    return _chart(title, x.capitalize(), "Mean absolute error", lines, table, yaxis={"rangemode": "tozero"})
+    lines = [trace(table, x, name, name.capitalize(), mode=mode) for name in table.columns[1:]]
+    return chart(title, x.capitalize(), "Mean absolute error", lines, table, yaxis={"rangemode": "tozero"})
 
 
 def _step_chart(evidence: Evidence) -> Chart:

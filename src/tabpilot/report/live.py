@@ -5,8 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from tabpilot.report.charts import BLUE, GREY, Chart, _chart, _trace, _values
-from tabpilot.report.forecast import _banded
+from tabpilot.report.figures import BLUE, GREY, Chart, banded, chart, plotted, trace
 
 
 def search_chart(trials: list[dict[str, Any]], metric: str) -> Chart | None:
@@ -14,22 +13,22 @@ def search_chart(trials: list[dict[str, Any]], metric: str) -> Chart | None:
     if not (scored := [trial for trial in trials if trial["score"] is not None and not trial["baseline"]]):
         return None
     table = pl.DataFrame(scored, {"name": pl.String, "spent": pl.Float64, "score": pl.Float64, "best": pl.Float64})
-    dots = {"mode": "markers", "marker": {"color": GREY, "size": 7}, "text": _values(table["name"])}
+    dots = {"mode": "markers", "marker": {"color": GREY, "size": 7}, "text": plotted(table["name"])}
     traces = [
-        _trace(table, "spent", "score", "Each model", hovertemplate="%{text}: %{y}<extra></extra>", **dots),
-        _trace(table, "spent", "best", "Best so far", line={"shape": "hv", "color": BLUE}, hoverinfo="skip"),
+        trace(table, "spent", "score", "Each model", hovertemplate="%{text}: %{y}<extra></extra>", **dots),
+        trace(table, "spent", "best", "Best so far", line={"shape": "hv", "color": BLUE}, hoverinfo="skip"),
     ]
-    return _chart("Score over time", "Seconds spent fitting", metric, traces, xaxis={"rangemode": "tozero"})
+    return chart("Score over time", "Seconds spent fitting", metric, traces, xaxis={"rangemode": "tozero"})
 
 
 def bars_chart(title: str, axis: str, bars: dict[str, float], most: int = 12) -> Chart:
     """The largest, on top. A long name is cut short, and shown whole under the pointer."""
     table = pl.DataFrame({"name": [*bars], "value": [*bars.values()]}, {"name": pl.String, "value": pl.Float64})
     shown = table.sort("value", descending=True, maintain_order=True).head(most).reverse()
-    labels = _values(shown["name"].str.replace(r"(?s)^(.{27}).{2,}", "${1}…"))
-    names = {"type": "category", "tickvals": _values(shown["name"]), "ticktext": labels, "ticklabelstandoff": 6}
-    trace = _trace(shown, "value", "name", type="bar", orientation="h")
-    return _chart(title, axis, "", [trace], yaxis=names)
+    labels = plotted(shown["name"].str.replace(r"(?s)^(.{27}).{2,}", "${1}…"))
+    names = {"type": "category", "tickvals": plotted(shown["name"]), "ticktext": labels, "ticklabelstandoff": 6}
+    drawn = trace(shown, "value", "name", type="bar", orientation="h")
+    return chart(title, axis, "", [drawn], yaxis=names)
 
 
 def forecast_charts(forecast: pl.DataFrame, most: int = 6) -> list[Chart]:
@@ -38,6 +37,6 @@ def forecast_charts(forecast: pl.DataFrame, most: int = 6) -> list[Chart]:
     names, found = ["time", "value", "lower", "upper"], []
     for key, series in islice(forecast.group_by(keys or pl.lit(target), maintain_order=True), most):
         table = series[:, -4:].sort(time)
-        traces = _banded(table.rename(dict(zip(table.columns, names, strict=True))), "Forecast", BLUE)
-        found.append(_chart(", ".join(map(str, key)), "", target, traces, table, showlegend=False))
+        traces = banded(table.rename(dict(zip(table.columns, names, strict=True))), "Forecast", BLUE)
+        found.append(chart(", ".join(map(str, key)), "", target, traces, table, showlegend=False))
     return found

@@ -6,7 +6,8 @@ from typing import Any
 from tabpilot.analysis.profile import ColumnProfile, Profile, profile_table
 from tabpilot.data.outputs import refuse_overwriting
 from tabpilot.report.fragments import render_fragment
-from tabpilot.report.pages import number, write_page
+from tabpilot.report.numbers import number
+from tabpilot.report.pages import write_page
 
 _BLOCKS = " ▁▂▃▄▅▆▇█"
 

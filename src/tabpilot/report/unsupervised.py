@@ -1,7 +1,5 @@
 """The report of a run without a target: the clusters and their map, or the oddest rows and why they are."""
 
-import timeit
-import warnings
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,10 +12,10 @@ from tabpilot.experiment.results import Experiment
 from tabpilot.explaining.background import background_rows, spell
 from tabpilot.explaining.shapley import shapley_values
 from tabpilot.explaining.subject import Subject, take
-from tabpilot.report.charts import Chart, _chart, _trace
-from tabpilot.report.experiment import _columns
+from tabpilot.report.figures import Chart, chart, trace
+from tabpilot.report.finishing import column_table, speed_and_size
 from tabpilot.report.pages import write_page
-from tabpilot.scoring.model import MODEL_FILE, Model
+from tabpilot.scoring.model import Model
 
 if TYPE_CHECKING:
     from tabpilot.unsupervised.contract import Map
@@ -30,9 +28,7 @@ def finish_unsupervised(
 ) -> None:
     """`answers` are the model's for the rows of `data`."""
     model, record, row = experiment.model, experiment.record, data.parsed.row(0, named=True)
-    with warnings.catch_warnings(action="ignore"):
-        record["row_microseconds"] = 1e6 * min(timeit.repeat(lambda: model.predict_row(row), number=1, repeat=10))
-    record["model_bytes"] = (experiment.folder / MODEL_FILE).stat().st_size
+    record |= speed_and_size(experiment.folder, lambda: model.predict_row(row))
     write_record(experiment.folder, record)
     shown = _clusters(record, answers["cluster"], plane) if plane else _anomalies(model, data, answers["anomaly_score"])
     write_page(
@@ -40,7 +36,7 @@ def finish_unsupervised(
         "unsupervised.html",
         experiment=experiment,
         record=record,
-        columns=_columns(model, data),
+        columns=column_table(model, data),
         models=experiment.leaderboard.select("name", "score", "weight", "fit_seconds", "failure"),
         **shown,
     )
@@ -49,11 +45,11 @@ def finish_unsupervised(
 def _clusters(record: dict[str, Any], labels: np.ndarray, plane: "Map") -> dict[str, Any]:
     points = pl.DataFrame({"x": plane.points[:, 0], "y": plane.points[:, 1], "cluster": labels[plane.rows]})
     dots = [
-        _trace(part, "x", "y", f"Cluster {part['cluster'][0]}", mode="markers", marker={"size": 5, "opacity": 0.6})
+        trace(part, "x", "y", f"Cluster {part['cluster'][0]}", mode="markers", marker={"size": 5, "opacity": 0.6})
         for part in points.sort("cluster").partition_by("cluster")
     ]
-    chart = _chart(f"Map of {len(points):,} rows", plane.titles[0], plane.titles[1], dots)
-    return {"clusters": pl.DataFrame(record["clusters"]), "chart": chart}
+    drawn = chart(f"Map of {len(points):,} rows", plane.titles[0], plane.titles[1], dots)
+    return {"clusters": pl.DataFrame(record["clusters"]), "chart": drawn}
 
 
 def _anomalies(model: Model, data: Dataset, scores: np.ndarray) -> dict[str, Any]:
@@ -88,7 +84,7 @@ def _odd_columns(model: Model, rows: Encoded) -> list[str]:
 def _histogram(scores: np.ndarray) -> Chart:
     counts, edges = np.histogram(scores, 40)
     bins = pl.DataFrame({"anomaly_score": (edges[:-1] + edges[1:]) / 2, "rows": counts})
-    bars = _trace(bins, "anomaly_score", "rows", type="bar")
-    return _chart(
+    bars = trace(bins, "anomaly_score", "rows", type="bar")
+    return chart(
         "Scores of the training rows", "Anomaly score", "Rows", [bars], bins, yaxis={"type": "log", "dtick": 1}
     )

@@ -21,15 +21,7 @@ def made_up_rows(model: Model, rows: int, odd: float = 0.0) -> pl.DataFrame:
     for column in model.schema.columns:
         values = _values(column, rng.choice(edges.get(column.name) or (0.0,), rows), odd, rng)
         columns.append(values.alias(column.name).scatter(np.flatnonzero(rng.random(rows) < odd), None))
-    table = pl.DataFrame(columns or {"row": range(rows)})
-    return table.with_columns(_coming_periods(model, rows)) if isinstance(model, Forecaster) else table
-
-
-def _coming_periods(model: Forecaster, rows: int) -> pl.DataFrame:
-    """A forecaster answers only for its horizon."""
-    layout, history = model.layout, model.history
-    series, step = np.divmod(np.arange(rows), layout.horizon)
-    return layout.cells(history, series % len(history.names), history.end + layout.steps[step])
+    return pl.DataFrame(columns or {"row": range(rows)})
 
 
 def _values(column: Column, edges: np.ndarray, odd: float, rng: np.random.Generator) -> pl.Series:
