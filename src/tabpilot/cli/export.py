@@ -20,17 +20,12 @@ def add_commands(commands: Any) -> None:
 
 def export(model: str, onnx: Path | None, mlflow: Path | None, docker: Path | None, trust: bool) -> None:
     """Write a model for ONNX Runtime, MLflow or Docker."""
-    from tabpilot.data.outputs import refuse_overwriting
-    from tabpilot.scoring.model import MODEL_FILE
-
-    scorer = tp.load(model, trust)
     if onnx:
-        refuse_overwriting(onnx, [Path(model, MODEL_FILE) if Path(model).is_dir() else model])
-        agreement = tp.export_onnx(scorer, onnx)
+        agreement = tp.export_onnx(model, onnx, trust=trust)
         print(f"Wrote {onnx}, and checked it in ONNX Runtime: {agreement}.", file=sys.stderr)
     elif mlflow:
-        tp.export_mlflow(scorer, mlflow)
+        tp.export_mlflow(model, mlflow, trust=trust)
         print(f"Wrote {mlflow}. Load it with mlflow.pyfunc.load_model.", file=sys.stderr)
     elif docker:
-        tp.export_docker(scorer, docker)
+        tp.export_docker(model, docker, trust=trust)
         print(f"Wrote {docker}. Run docker build on it.", file=sys.stderr)

@@ -43,7 +43,7 @@ def _evaluated(saved: Saved, rows: Path, histories: Path, batch: str) -> Row:
         return {"summary": summary, "evaluation": shown(judged), "monitoring": None}
     history = histories / f"history-{model.id.encode().hex()[:64]}.jsonl"
     monitoring = tp.monitor(model, rows, history, name=batch)
-    latest = monitoring.entries[-1]
+    latest = monitoring.latest
     evaluation = tp.evaluate(model, rows) if latest["labelled"] else None
     return plain(
         {
