@@ -44,7 +44,8 @@ def test_mlflow_loads_the_model_from_its_own_copy_of_the_code(loan_experiment, t
 
 
 def test_the_dockerfiles_server_needs_a_token_and_has_what_a_recipe_imports(custom_model, tmp_path):
-    tp.export_docker(custom_model, folder := tmp_path / "image")
+    custom_model.save(file := tmp_path / "custom.tabpilot")
+    tp.export_docker(file, folder := tmp_path / "image", trust=True)
     assert {"scikit-learn", "fastapi", "uvicorn"} <= required(folder) and "tabpilot" not in required(folder)
     dockerfile = (folder / "Dockerfile").read_text()
     assert re.findall(r"^USER (\d+)", dockerfile, re.MULTILINE) == ["10001"]
@@ -58,6 +59,13 @@ def test_the_dockerfiles_server_needs_a_token_and_has_what_a_recipe_imports(cust
     with running(command, tmp_path / "log", cwd=folder, env=ALONE | {TOKEN_VARIABLE: token}) as address:
         answer = httpx.post(f"{address}/predict", json={"rows": [row]}, headers={"Authorization": f"Bearer {token}"})
     assert answer.json()["predictions"] == [custom_model.predict_row(row)]
+
+
+@pytest.mark.parametrize(("form", "made"), [("--docker", "Dockerfile"), ("--mlflow", "MLmodel")])
+def test_the_current_folder_can_take_an_export(loan_experiment, tmp_path, monkeypatch, form, made):
+    monkeypatch.chdir(tmp_path)
+    assert main(["export", str(loan_experiment.folder), form, "."]) == 0
+    assert made in os.listdir() and not [name for name in os.listdir() if name.startswith(".")]
 
 
 @pytest.mark.parametrize("export", [tp.export_docker, tp.export_mlflow])

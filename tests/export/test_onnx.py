@@ -2,12 +2,12 @@ import re
 import sys
 from dataclasses import replace
 from datetime import datetime, timedelta
-from pathlib import Path
 
 import numpy as np
 import onnx
 import polars as pl
 import pytest
+from manual import run_page
 from tables import numbers
 from unlabelled import customers
 
@@ -137,10 +137,15 @@ def test_the_model_is_never_overwritten(model, tmp_path, capsys):
         assert main(["export", str(source), "--onnx", str(file)]) == 2 and "overwrite" in capsys.readouterr().err
 
 
-def test_the_guides_example_runs(model, exported, monkeypatch):
-    monkeypatch.chdir(exported.parent)
-    guide, names = (Path(__file__).parents[2] / "docs" / "exporting.md").read_text(encoding="utf-8"), {}
-    exec(re.search(r"```python\n(.*?)```", guide, re.DOTALL)[1], names)
+def test_an_export_never_replaces_the_model(model, tmp_path):
+    model.save(file := tmp_path / "loans.tabpilot")
+    with pytest.raises(tp.TabpilotError, match="overwrite"):
+        tp.export_onnx(file, file)
+
+
+def test_the_guides_example_runs(model, tmp_path):
+    model.save(tmp_path / "loans.tabpilot")
+    names, _ = run_page("docs/exporting.md", tmp_path)
     row = {"applied": "2025-03-05", "income": None, "amount": 9000, "age": 31, "late_payments": 2}
     expected = model.predict_row(row | {"purpose": "car", "branch": "B07"})
     assert names["chances"][0] == pytest.approx(expected["default.yes"], rel=1e-4)

@@ -37,7 +37,8 @@ def new_folder(folder: Path) -> Iterator[Path]:
         if folder.exists() and any(folder.iterdir()):
             raise TabpilotError(f"{folder} is not empty. Name a new folder.")
         folder.parent.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(dir=folder.parent, prefix=".") as scratch:
+        # A folder that is there may be a mounted volume, into which nothing can be moved from outside.
+        with TemporaryDirectory(dir=folder if folder.exists() else folder.parent, prefix=".") as scratch:
             yield Path(scratch) / "export"
             folder.mkdir(exist_ok=True)
             for part in list((Path(scratch) / "export").iterdir()):

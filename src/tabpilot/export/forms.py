@@ -12,6 +12,7 @@ import numpy as np
 
 from tabpilot.analysis.predictors import open_model
 from tabpilot.archive import holds_code
+from tabpilot.data.outputs import refuse_overwriting
 from tabpilot.errors import TabpilotError
 from tabpilot.export.bundle import PACKAGE, new_folder, requirements
 from tabpilot.files import replacing
@@ -25,9 +26,11 @@ _CHECKED_ROWS, _MOST_DIFFERENCE, _MOST_OTHER_LABELS = 500, 1e-4, 2
 _SERVER = ("tabpilot.cli", "tabpilot.serve.app", "tabpilot.serve.running")
 
 
-def export_onnx(model: Any, path: str | Path) -> "Agreement":
+def export_onnx(model: Any, path: str | Path, *, trust: bool = False) -> "Agreement":
     """Write the whole pipeline as ONNX, but only if ONNX Runtime then gives the model's answers on made-up rows."""
-    model = open_model(model)
+    if isinstance(model, str | Path):
+        refuse_overwriting(Path(path), [Path(model, MODEL_FILE) if Path(model).is_dir() else model])
+    model = open_model(model, trust)
     with _extra("onnx"):
         from tabpilot.export.onnx.agreement import compare, open_session
         from tabpilot.export.onnx.pipeline import build, refuse_unexportable
@@ -54,9 +57,9 @@ def onnx_inputs(model: Any, rows: Any) -> dict[str, np.ndarray]:
     return feed(model, rows)
 
 
-def export_mlflow(model: Any, folder: str | Path) -> None:
+def export_mlflow(model: Any, folder: str | Path, *, trust: bool = False) -> None:
     """Write an MLflow pyfunc model. It carries tabpilot's code, so loading it needs only its requirements.txt."""
-    model = open_model(model)
+    model = open_model(model, trust)
     os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
     with _extra("mlflow"):
         from tabpilot.export.pyfunc import save_pyfunc
@@ -66,9 +69,9 @@ def export_mlflow(model: Any, folder: str | Path) -> None:
         save_pyfunc(model, file, scratch, requirements(file, "pandas", "pyarrow"))
 
 
-def export_docker(model: Any, folder: str | Path) -> None:
+def export_docker(model: Any, folder: str | Path, *, trust: bool = False) -> None:
     """Write a folder from which `docker build` makes an image of the server."""
-    model = open_model(model)
+    model = open_model(model, trust)
     with new_folder(Path(folder)) as scratch:
         shutil.copytree(PACKAGE, scratch / "tabpilot", ignore=shutil.ignore_patterns("__pycache__"))
         model.save(file := scratch / "model" / MODEL_FILE)
