@@ -61,6 +61,19 @@ def test_late_labels_replace_their_batch_and_worse_errors_alarm(loan_experiment,
         tp.monitor(loan_experiment.model_for(0), rows, history)
 
 
+def test_labels_are_found_under_a_respelt_name(loan_experiment, tmp_path):
+    rows = loans(500, 3).with_columns(pl.col("default").replace({"yes": "no", "no": "yes"}))
+    assert tp.monitor(loan_experiment.model, rows.rename({"default": "Default"}), tmp_path / "history").alarm
+
+
+def test_a_batch_that_is_sent_again_keeps_its_place(loan_experiment, tmp_path):
+    for name, scale in [("May", 1), ("June", 3), ("May", 1)]:
+        rows = loans(300, 3).with_columns(pl.col("amount") * scale)
+        result = tp.monitor(loan_experiment.model, rows, tmp_path / "history", name=name)
+    assert result.history.select("batch", "alarm").rows() == [("May", False), ("June", True)]
+    assert result.verdict.startswith("No alarm for batch May")
+
+
 def test_an_alarm_exits_with_3(loan_experiment, tmp_path):
     loan_experiment.model.save(model := str(tmp_path / "loans.tabpilot"))
     loans(300, 3).write_csv(same := str(tmp_path / "same.csv"))

@@ -12,6 +12,7 @@ from sklearn.svm import LinearSVC
 import tabpilot as tp
 from tabpilot.cli import main
 from tabpilot.data.example import loans
+from tabpilot.report.fragments import render_fragment
 
 FRESH = loans(600, seed=1)
 
@@ -121,11 +122,28 @@ def test_estimators_are_judged_from_frames_and_matrices():
         ([1.0, np.nan, 0.0], [0.9, 0.5, 0.2], {}, "1", 1),
         (["a", "z"], np.eye(3)[:2], {"classes": ["a", "b", "c"]}, None, 0.5),
         (["a", "b", "c"], pl.DataFrame({"c": [0, 0, 1], "a": [1, 0, 0], "b": [0, 1, 0]}), {}, None, 1),
+        ([0, 0, 1], [0, 0, 1], {"positive_class": 0}, "0", 1),
+        ([True, False], [True, False], {"positive_class": False}, "false", 1),
+        (["a", "b", "c"], pl.DataFrame({"p_c": [0, 0, 1], "p_a": [1, 0, 0], "p_b": [0, 1, 0]}), {}, None, 1),
+        (pl.Series("y", ["no", "yes"]), pl.Series("y.no", [0.9, 0.2]), {}, "yes", 1),
+        (pl.Series("input.y", ["ok", "ok", "bad"]), pl.Series("y.ok", [0.9, 0.8, 0.1]), {}, "bad", 1),
+        (pl.Series("input.y", ["no", "yes"]), pl.DataFrame({"y.yes": [0.1, 0.8], "y.no": [0.9, 0.2]}), {}, "no", 1),
     ],
 )
 def test_bare_predictions_are_understood(actual, predicted, options, positive, accuracy):
     result = tp.evaluate_predictions(actual, predicted, **options)
     assert (result.positive_class, result.metrics["accuracy"]) == (positive, accuracy)
+
+
+@pytest.mark.parametrize(("other", "doubtful"), [(0, False), (-1, False), (2, True)])
+def test_taking_1_for_the_positive_class_is_reported_where_it_is_in_doubt(other, doubtful):
+    result = tp.evaluate_predictions([1, other, other], [0.2, 0.9, 0.7])
+    assert (result.positive_class, "assumed" in codes(result)) == ("1", doubtful)
+
+
+def test_labels_of_0_and_1_are_not_taken_for_probabilities():
+    metrics = tp.evaluate_predictions([0, 0, 1, 1], [0, 1, 1, 1]).metrics
+    assert (metrics["accuracy"], metrics["logloss"], metrics["auc"]) == (0.75, None, None)
 
 
 @pytest.mark.parametrize(
@@ -153,6 +171,7 @@ def test_the_worst_slice_period_and_rows_are_found():
     result = tp.evaluate(tp.Predictions("p"), rows, "y", time_column="day")
     assert result.slices.row(0)[:2] == ("shop", "'c'")
     assert result.costliest["row"][0] == 1990
+    assert ">1,991<" in render_fragment(result.template, result=result), "pages count rows as findings and --row do"
     assert result.curves["by_period"].sort("rmse")["end"][-1] == 1999
 
 

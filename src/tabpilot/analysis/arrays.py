@@ -1,5 +1,6 @@
 """Making sense of bare actual values and predictions, from any model."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -12,7 +13,7 @@ from tabpilot.data.sources import is_pandas, load_table
 from tabpilot.data.values import as_number, as_text, level_codes, loose_spelling, natural_type
 from tabpilot.errors import TabpilotError, listed, unknown
 from tabpilot.findings import Finding
-from tabpilot.tasks.infer import MOST_CLASSES
+from tabpilot.tasks.infer import MOST_CLASSES, positive_by_name
 
 MOST_UNSEEN = 30
 _TASKS = ("binary", "multiclass", "regression")
@@ -89,6 +90,8 @@ def pair_up(
     p = _block(predicted, names, kind)
     if len(names) == 2:
         guessing = classes is None and positive_class is None and len(predicted) == 1
+        if kind == "probabilities" and len(predicted) == 1 and (named := _named_class(actual, predicted[0])) in names:
+            p = np.hstack([p, 1 - p] if named == names[0] else [1 - p, p])
         if _positive_index(actual, names, positive_class, guessing, findings) == 0:
             names, p = names[::-1], 1 - p if kind == "labels" else p[:, ::-1]
         p = p[:, -1:]
@@ -133,13 +136,7 @@ def _infer_classes(actual: pl.Series, predicted: list[pl.Series]) -> tuple[str, 
     if len(names) > MOST_CLASSES:
         raise TabpilotError(f"{actual.name!r} has {len(names):,} different values, too many to be classes.")
     if len(predicted) > 1:
-        headers = tuple(column.name.removeprefix(f"{actual.name}.") for column in predicted)
-        for candidate in (headers, tuple(map(str, range(len(predicted))))):
-            if (level_codes(pl.Series(names), candidate) < len(candidate)).all() and (
-                candidate is headers or len(names) != len(predicted)
-            ):
-                return candidate
-        return names
+        return _classes_of_columns(names, [_named_class(actual, column) or column.name for column in predicted])
     if not _is_number(predicted[0]) or len(names) > 2:
         guessed = _distinct(predicted[0])
         if not guessed.dtype.is_float() or (guessed == guessed.round()).all():
@@ -150,16 +147,31 @@ def _infer_classes(actual: pl.Series, predicted: list[pl.Series]) -> tuple[str, 
     return names
 
 
+def _named_class(actual: pl.Series, predicted: pl.Series) -> str | None:
+    """`predict` names a class's column TARGET.CLASS, and carries the actual values along as input.TARGET."""
+    prefixes = (f"{actual.name}.", f"{actual.name.removeprefix('input.')}.")
+    return next((predicted.name.removeprefix(one) for one in prefixes if predicted.name.startswith(one)), None)
+
+
+def _classes_of_columns(names: tuple[str, ...], headers: list[str]) -> tuple[str, ...]:
+    """By the columns' names, whole or less a start such as "p_"; by their numbers; or else in sorted order."""
+    candidates = [[re.sub(start, "", header) for header in headers] for start in ("^", r"^.*?[\s._]", r"^.*[\s._]")]
+    candidates += [[str(k) for k in range(len(headers))]] if len(names) != len(headers) else []
+    fitting = (one for one in candidates if (level_codes(pl.Series(names), one) < len(one)).all())
+    return tuple(next(fitting, names))
+
+
 def _infer_kind(predicted: list[pl.Series], names: tuple[str, ...]) -> Kind:
     if len(predicted) > 1:
         return "probabilities"
     column = predicted[0]
     if not _is_number(column):
         return "labels"
-    if len(names) == 2 and as_number(column).is_between(0, 1).all():
-        return "probabilities"
-    if (level_codes(column.head(1000), names) < len(names)).all():
+    shares = len(names) == 2 and as_number(column).is_between(0, 1).all()
+    if not (shares and column.dtype.is_float()) and (level_codes(column.head(1000), names) < len(names)).all():
         return "labels"
+    if shares:
+        return "probabilities"
     if len(names) > 2:
         raise TabpilotError(
             f"There are {len(names)} classes ({listed(names)}) but one column of predictions, which are not labels. "
@@ -204,16 +216,18 @@ def _positive_index(
     actual: pl.Series, names: tuple[str, ...], chosen: Any, guess: bool, findings: list[Finding]
 ) -> int:
     """The second class, unless one is `chosen` or must be guessed: 1, True or "yes", or else the rarer."""
-    for wanted in (1, "yes") if guess else () if chosen is None else (chosen,):
-        (index,) = level_codes(pl.Series([wanted]), names)
-        if index in (0, 1):
-            return index
-    if chosen is not None:
-        raise TabpilotError(f"positive_class is {chosen!r}, but the classes are {listed(names)}.")
-    if not guess:
+    if chosen is None and not guess:
         return 1
-    y, _ = code_classes(actual, names)
-    index = int((y == 1).sum() <= (y == 0).sum())
-    message = f"The rarer class, {names[index]!r}, is taken as positive. If that is wrong, set positive_class."
+    if (index := positive_by_name(names, chosen)) is None:
+        if chosen is not None:
+            raise TabpilotError(f"positive_class is {chosen!r}, but the classes are {listed(names)}.")
+        y, _ = code_classes(actual, names)
+        index = int((y == 1).sum() <= (y == 0).sum())
+        which = f"The rarer class, {names[index]!r},"
+    elif guess and (as_number(pl.Series(names)) > 1).any():  # Of 1 and 2, other libraries give the chance of 2.
+        which = f"The class {names[index]!r}"
+    else:
+        return index
+    message = f"{which} is taken as positive. If that is wrong, set positive_class."
     findings.append(Finding("assumed", (actual.name,), message))
     return index

@@ -16,6 +16,7 @@ from tabpilot.analysis.predictors import blaming, open_model, score_rows
 from tabpilot.analysis.reportable import Reportable
 from tabpilot.analysis.rows import Rows
 from tabpilot.analysis.scored import Scored
+from tabpilot.data.names import match_columns
 from tabpilot.data.values import is_blank
 from tabpilot.errors import TabpilotError
 from tabpilot.findings import Finding
@@ -31,9 +32,10 @@ _FIXED = {"batch": pl.String, "recorded": pl.String, "rows": pl.Int64, "labelled
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Monitoring(Reportable):
-    """The latest batch's `drift` and `findings`, and every batch so far: as `entries`, or as the table `history`."""
+    """The `latest` batch with its `drift` and `findings`, and every batch: as `entries`, or as the table `history`."""
 
     model: Model
+    latest: dict[str, Any]
     entries: list[dict[str, Any]]
     drift: Drift
     findings: list[Finding]
@@ -43,7 +45,7 @@ class Monitoring(Reportable):
 
     @property
     def alarm(self) -> bool:
-        return self.entries[-1]["alarm"]
+        return self.latest["alarm"]
 
     @property
     def history(self) -> pl.DataFrame:
@@ -57,7 +59,7 @@ class Monitoring(Reportable):
 
     @property
     def verdict(self) -> str:
-        latest, alarms = self.entries[-1], sum(entry["alarm"] for entry in self.entries)
+        latest, alarms = self.latest, sum(entry["alarm"] for entry in self.entries)
         labels = "It has no labels, so its errors are unknown."
         if latest["labelled"]:
             worse = any(finding.code == "performance-drop" for finding in self.findings)
@@ -106,8 +108,7 @@ def monitor(
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("a", encoding="utf-8") as file:
             file.write(json.dumps(entry) + "\n")
-    entries = [other for other in earlier if other["batch"] != entry["batch"]] + [entry]
-    return Monitoring(model, entries, shift, list(dict.fromkeys([*drops, *findings])))
+    return Monitoring(model, entry, _by_batch([*earlier, entry]), shift, list(dict.fromkeys([*drops, *findings])))
 
 
 def _beside(model: Any) -> Path:
@@ -125,6 +126,11 @@ def _read(path: Path, model: Model) -> list[dict[str, Any]]:
         others = {entry["model"] for entry in entries} - {model.id}
     if others:
         raise TabpilotError(f"{path} is the history of model {others.pop()}, not of {model.id}. Choose another file.")
+    return _by_batch(entries)
+
+
+def _by_batch(entries: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """A batch that was sent again keeps its place, so that the history stays in order of time."""
     return list({entry["batch"]: entry for entry in entries}.values())
 
 
@@ -133,9 +139,8 @@ def _next_name(earlier: list[dict[str, Any]]) -> str:
 
 
 def _is_labelled(model: Model, table: pl.DataFrame) -> bool:
-    targets = [model.tags.target] if model.tags else [head.task.target for head in model.heads]
-    unlabelled = isinstance(model.heads[0].task, Unsupervised)
-    return not unlabelled and all(name in table and not is_blank(table[name]).all() for name in targets)
+    table, unlabelled = match_columns(table, model.targets), isinstance(model.heads[0].task, Unsupervised)
+    return not unlabelled and all(name in table and not is_blank(table[name]).all() for name in model.targets)
 
 
 def _score(scored: Scored, qualified: bool) -> tuple[str, float | None]:

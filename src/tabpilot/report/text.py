@@ -100,4 +100,4 @@ def _mistakes(scored: Scored, inputs: pl.DataFrame, places: np.ndarray) -> pl.Da
     shown = [
         text.str.slice(0, _SHOWN_CHARACTERS).alias(text.name + "_" * (text.name in worst)) for text in inputs[rows]
     ]
-    return worst.with_columns(row=places[rows]).hstack(shown)
+    return worst.with_columns(row=places[rows] + 1).hstack(shown)

@@ -80,6 +80,11 @@ class Model(Stored):
         """The columns that rows must have."""
         return [column.name for column in self.schema.columns]
 
+    @property
+    def targets(self) -> list[str]:
+        """The columns that hold the actual values."""
+        return [self.tags.target] if self.tags else [head.task.target for head in self.heads]
+
     def predict(self, rows: Any) -> Any:
         """A table with one row of predictions for each row, in order: pandas for pandas, otherwise polars."""
         table = load_table(rows)
@@ -129,12 +134,11 @@ class Model(Stored):
         """The column of actual values for each head."""
         if isinstance(self.heads[0].task, Unsupervised):
             raise self.heads[0].task.refusal()
-        targets = [self.tags.target] if self.tags else [head.task.target for head in self.heads]
-        table = match_columns(table, targets)
-        for target in targets:
+        table = match_columns(table, self.targets)
+        for target in self.targets:
             if target not in table:
                 raise TabpilotError(f"The rows have no column {target!r}, which holds the actual values.")
-        return self.tags.spread(table) if self.tags else table[targets]
+        return self.tags.spread(table) if self.tags else table[self.targets]
 
     def save(self, path: str | Path) -> None:
         write_archive(Path(path), self)

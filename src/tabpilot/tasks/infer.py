@@ -1,5 +1,6 @@
 """Working out the task from the target column."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -75,12 +76,17 @@ def _regression(series: pl.Series, log: bool) -> Regression:
     return Regression.of(series.name, y, log)
 
 
+def positive_by_name(spellings: Sequence[str], chosen: Any) -> int | None:
+    """Which of two classes is the `chosen` one or, with none chosen, is 1, True or "yes"."""
+    places = (
+        level_codes(pl.Series([wanted]), spellings)[0] for wanted in ((1, "yes") if chosen is None else (chosen,))
+    )
+    return next((place for place in places if place in (0, 1)), None)
+
+
 def _positive_index(values: pl.Series, distinct: pl.Series, positive: Any) -> int:
-    spellings = as_text(distinct).to_list()
-    for wanted in (1, "yes") if positive is None else (positive,):
-        (index,) = level_codes(pl.Series([wanted]), spellings)
-        if index in (0, 1):
-            return index
+    if (index := positive_by_name(as_text(distinct).to_list(), positive)) is not None:
+        return index
     if positive is not None:
         raise TabpilotError(f"positive_class is {positive!r}, but {values.name!r} holds {listed(distinct)}.")
     return int((values == distinct[1]).sum() <= len(values) / 2)
