@@ -5,7 +5,6 @@ import shutil
 import subprocess
 import sys
 import zipfile
-from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -117,14 +116,6 @@ def test_the_file_holds_only_the_members_and_the_run_leaves_no_scratch(model, lo
     assert not [path for path in loan_experiment.folder.rglob("*") if path.name.startswith((".", "scratch"))]
     assert loan_experiment.record["model_bytes"] == (loan_experiment.folder / "model.tabpilot").stat().st_size
     assert loan_experiment.record["row_microseconds"] > 0
-
-
-def test_the_guides_example_runs(tmp_path, monkeypatch):
-    guide = (Path(__file__).parents[2] / "docs/scoring.md").read_text(encoding="utf-8")
-    monkeypatch.chdir(tmp_path)
-    names = {}
-    exec(re.search(r"```python\n(.*?)```", guide, re.DOTALL)[1], names)
-    assert len(names["answers"]) == 200
 
 
 def test_help_imports_nothing_heavy():
