@@ -13,10 +13,10 @@ import polars as pl
 
 from tabpilot import __version__
 from tabpilot.data.frames import from_memory, is_pandas
-from tabpilot.data.infer import typed_table
 from tabpilot.data.outputs import check_output, write_table
 from tabpilot.data.paths import find_files
-from tabpilot.data.sources import Source, as_source, load_table
+from tabpilot.data.sources import Source, as_source
+from tabpilot.data.typed import load_typed
 from tabpilot.errors import TabpilotError, listed
 from tabpilot.files import replacing
 from tabpilot.findings import Finding, warn
@@ -76,7 +76,7 @@ def wrangle(
     sources = {name: as_source(rows) for name, rows in given.items()}
     check_output(out, sources.values())
     findings: list[Finding] = []
-    read = {name: _read(source, findings) for name, source in sources.items()}
+    read = {name: load_typed(source, findings) for name, source in sources.items()}
     warn(findings)
 
     steps: list[dict[str, Any]] = []
@@ -109,17 +109,6 @@ def wrangle(
         "steps": steps,
     }
     return Wrangled(results, lineage, [] if out is None else _save(results, lineage, Path(out), [*sources.values()]))
-
-
-def _read(source: Source, findings: list[Finding]) -> pl.DataFrame:
-    """A frame keeps its types. Text from a file gets its own, but only where no value is lost by that."""
-    table = load_table(source, findings)
-    textual = source.is_named and any(_is_untyped(path) for path in find_files(source.location))
-    return typed_table(table, findings, strays=False) if textual else table
-
-
-def _is_untyped(path: Path) -> bool:
-    return path.suffix.lower() not in (".parquet", ".pq", ".arrow", ".feather", ".ipc")
 
 
 def _as_tables(made: Any) -> dict[str, pl.DataFrame]:
