@@ -89,6 +89,14 @@ def test_split_is_stratified_grouped_or_by_time(tmp_path):
     assert len(pl.read_csv(tmp_path / "validation.csv")) == 150
 
 
+def test_each_part_of_a_split_file_is_read_as_the_whole_was(tmp_path):
+    lines = ["x;day", "1,5;01/25/2024", *(f"{k},250;03/{k:02}/2024" for k in range(1, 13))]
+    (file := tmp_path / "rows.csv").write_text("\n".join(lines))
+    assert main(["split", str(file), "--out", str(tmp_path)]) == 0
+    parts = [tp.read(tmp_path / f"{name}.csv") for name in ("train", "validation", "test")]
+    assert pl.concat(parts).sort("x").equals(tp.read(file).sort("x"))
+
+
 def test_no_way_of_resampling_divides_a_group_or_looks_ahead():
     groups, flat = np.repeat(np.arange(20), 5), np.zeros(100)
     windows = resampling.time_windows(groups, 4)

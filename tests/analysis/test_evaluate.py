@@ -7,6 +7,8 @@ import polars as pl
 import pytest
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import r2_score, roc_auc_score
+from sklearn.model_selection import FixedThresholdClassifier
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import LinearSVC
 
 import tabpilot as tp
@@ -107,6 +109,18 @@ def test_estimators_are_judged_from_frames_and_matrices():
     assert result.metrics["auc"] == pytest.approx(roc_auc_score(frame["y"], machine.decision_function(x.to_numpy())))
     assert result.metrics["accuracy"] == pytest.approx(machine.score(x.to_numpy(), frame["y"]))
     assert "not probabilities" in result.undefined["logloss"]
+
+
+@pytest.mark.parametrize("positive", [None, False])
+@pytest.mark.parametrize(
+    "estimator", [KNeighborsClassifier(4), FixedThresholdClassifier(LogisticRegression(), threshold=0.8)]
+)
+def test_an_estimator_is_judged_by_the_labels_that_it_gives(estimator, positive):
+    rows = made(400)
+    x, y = rows["a", "b"].to_numpy(), rows["amount"].to_numpy() > 0
+    estimator.fit(x[:200], y[:200])
+    result = tp.evaluate(estimator, x[200:], y[200:], positive_class=positive)
+    assert result.metrics["accuracy"] == pytest.approx(estimator.score(x[200:], y[200:]))
 
 
 @pytest.mark.parametrize(

@@ -124,7 +124,7 @@ def compare_estimators(
     """Compare ways of training, each on the same splits: 15 holdouts for "corrected-t", or ten halves for "5x2cv"."""
     if test not in ("corrected-t", "5x2cv"):
         raise unknown("test", test, ["corrected-t", "5x2cv"])
-    labelled = Rows.of(rows, target, weight=weight_column, group=group_column)
+    labelled = Rows.to_divide(rows, target, weight=weight_column, group=group_column)
     trainers = {name: Trainer.of(source, labelled, trust) for name, source in _named(estimators).items()}
     first = next(iter(trainers.values()))
     if len({(one.rows.targets, len(one.rows.table), one.classifies) for one in trainers.values()}) > 1:

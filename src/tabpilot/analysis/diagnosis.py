@@ -77,7 +77,7 @@ def diagnose(
 ) -> Diagnosis:
     """Learning curves, the training gap, bias and variance, and the worst slices. It trains 20 to 30 times."""
     trainer = Trainer.of(
-        estimator, Rows.of(rows, target, weight=weight_column, group=group_column, time=time_column), trust
+        estimator, Rows.to_divide(rows, target, weight=weight_column, group=group_column, time=time_column), trust
     )
     pairs = plan_splits(trainer, "time" if trainer.rows.clock else "kfold", 3, 1, seed)
     by_rows, held_out = _by_rows(trainer, pairs, seed)

@@ -193,4 +193,15 @@ def _from_estimator(estimator: Any, rows: Rows, choices: Choices, findings: list
         positive_class=choices.positive_class,
         kind=kind,
     )
+    if scored.task == "binary" and kind != "labels":
+        with blaming(f"Predicting with {type(estimator).__name__}"):
+            labels = as_columns(estimator.predict(x), "predicted")[0]
+        scored = replace(scored, threshold=_own_threshold(scored, code_classes(labels, scored.classes)[0] == 1))
     return replace(scored, inputs=x.shape[1]), unseen
+
+
+def _own_threshold(scored: Scored, positive: np.ndarray) -> float:
+    """The nearest to the usual one that gives an estimator's own labels: it may break ties, or have been tuned."""
+    scores = scored.p[:, 0].astype(float)
+    low, high = np.nextafter(scores[~positive].max(initial=-np.inf), np.inf), scores[positive].min(initial=np.inf)
+    return float(np.clip(scored.threshold, low, high)) if low <= high else scored.threshold

@@ -65,7 +65,7 @@ def split(
 
     `shares` may be of any number, as fractions or percentages. With groups they are shares of the groups.
     """
-    given = Rows.of(rows, target, group=group_column, time=time_column)
+    given = Rows.to_divide(rows, target, group=group_column, time=time_column)
     if len(shares) < 2 or min(shares) <= 0 or not np.isclose(sum(shares), [1, 100]).any():
         raise TabpilotError(f"shares must be two or more positive numbers that add up to 1 or 100, not {shares!r}.")
     fractions = [share / sum(shares) for share in shares]
@@ -102,7 +102,7 @@ def resample(
     A holdout takes one part in `folds`. The default is time if there is a time column, and otherwise kfold.
     """
     trainer = Trainer.of(
-        estimator, Rows.of(rows, target, weight=weight_column, group=group_column, time=time_column), trust
+        estimator, Rows.to_divide(rows, target, weight=weight_column, group=group_column, time=time_column), trust
     )
     method = method or ("time" if trainer.rows.clock else "kfold")
     chosen, splits = score_splits(trainer, plan_splits(trainer, method, folds, repeats, seed), metric)

@@ -1,5 +1,6 @@
 """Labelled rows, with the columns that have a role, in the forms that tabpilot and other libraries take."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
@@ -11,10 +12,12 @@ import polars as pl
 from tabpilot.analysis.arrays import as_columns
 from tabpilot.data.infer import infer_column
 from tabpilot.data.names import match_columns
-from tabpilot.data.sources import is_pandas, load_table
+from tabpilot.data.sources import Source, as_source, is_pandas, load_table
+from tabpilot.data.typed import load_typed
 from tabpilot.data.values import as_text, is_blank, natural_type
 from tabpilot.errors import TabpilotError, unknown
 from tabpilot.experiment.checks import read_times, read_weights
+from tabpilot.findings import Finding, warn
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +55,15 @@ class Rows:
         if table.is_empty():
             raise TabpilotError("The table has no rows.")
         return cls(table, targets, roles, source if is_matrix or is_pandas(source) else None)
+
+    @classmethod
+    def to_divide(cls, source: Any, target: Any = None, **columns: str | None) -> Self:
+        """A file's text gets its types first, since a part of it may not show how 1,234 or 01/02/2024 is meant."""
+        if isinstance(source, str | os.PathLike | Source):
+            findings: list[Finding] = []
+            source = load_typed(as_source(source), findings)
+            warn(findings)
+        return cls.of(source, target, **columns)
 
     def with_defaults(self, roles: Mapping[str, str]) -> Self:
         """Also use those of a model's roles that these rows have a column for."""
