@@ -77,8 +77,8 @@ def export_docker(model: Any, folder: str | Path, *, trust: bool = False) -> Non
         model.save(file := scratch / "model" / MODEL_FILE)
         (scratch / "requirements.txt").write_text("\n".join(requirements(file, *_SERVER)) + "\n")
         template = (PACKAGE / "export" / "Dockerfile.template").read_text()
-        python, trust = "{}.{}".format(*sys.version_info), ', "--trust"' if holds_code(model) else ""
-        (scratch / "Dockerfile").write_text(template.format(python=python, trust=trust))
+        python, flag = "{}.{}".format(*sys.version_info), ', "--trust"' if holds_code(model) else ""
+        (scratch / "Dockerfile").write_text(template.format(python=python, trust=flag))
 
 
 @contextmanager
