@@ -1,4 +1,4 @@
-"""The largest input that is read. docs/data.md states these."""
+"""The largest input that is read. docs/limits.md states these."""
 
 import polars as pl
 
