@@ -2,9 +2,11 @@
 
 import math
 import re
+import sqlite3
+from contextlib import closing
 
 import pytest
-from manual import BLOCK, read, run_page
+from manual import BLOCK, ROOT, read, run_page
 
 import tabpilot as tp
 from tabpilot.data.example import loans
@@ -56,6 +58,27 @@ def test_moving(folder):
 
 def test_format(folder):
     assert "('amount', 'NumberColumn')" in run_page("docs/format.md", folder)[1]
+
+
+def test_data(folder):
+    rows = loans(300)
+    rows.write_excel(folder / "loans.xlsx", "2024")
+    with closing(sqlite3.connect(folder / "bank.sqlite")) as database:
+        rows.to_pandas().to_sql("applications", database)
+    assert run_page("docs/data.md", folder)[0]["experiment"].record["rows"] == 300
+
+
+def test_wrangling(folder):
+    loans(600).unique("branch").select("branch", region="purpose").write_excel(folder / "branches.xlsx")
+    names, printed = run_page("docs/wrangling.md", folder)
+    assert names["result"].table.shape == tp.read(folder / "ready.csv").shape == (600, loans(1).width + 1)
+    assert ",burden" in printed
+
+
+def test_the_recipes_that_are_shown_are_those_of_the_examples_folder():
+    files = "".join(map(read, ROOT.glob("examples/recipes/*.py")))
+    blocks = [code for language, _, code in BLOCK.findall(read("docs/recipes.md")) if language == "python"]
+    assert blocks and not [line for code in blocks for line in code.splitlines() if line not in files]
 
 
 def test_the_worked_numbers_of_log_loss(tmp_path):
