@@ -34,3 +34,32 @@ def loans(rows: int = 5000, seed: int = 0) -> pl.DataFrame:
             "default": np.where(rng.logistic(size=rows) < risk - 0.5, "yes", "no"),
         }
     )
+
+
+def tickets(rows: int = 2000, seed: int = 0) -> pl.DataFrame:
+    """Support tickets with their tags in one column, as a helpdesk exports them.
+
+    Most tags follow the words. An outage shows only in an error code's middle digits, which name a service.
+    """
+    rng = np.random.default_rng(seed)
+    asks = {
+        "billing": ["I was charged twice", "The invoice is wrong", "My card was declined", "Why did the price go up"],
+        "delivery": ["My parcel has not come", "The tracking page is empty", "The box came damaged"],
+        "login": ["I cannot sign in", "The reset link never comes", "My account is locked"],
+        "refund": ["I want my money back", "Please cancel and refund it", "How do I send it back"],
+    }
+
+    def ticket(number: int) -> tuple[int, str, str, str, str | None]:
+        tags = rng.choice([*asks], rng.choice(3, p=[0.1, 0.65, 0.25]), replace=False).tolist()
+        said = [str(rng.choice(asks[tag])) for tag in tags] or ["When are you open"]
+        order, service = rng.integers(100_000, 1_000_000), rng.integers(10, 22)
+        if rng.random() < 0.5:
+            said.append(f"The app shows error E{rng.integers(10, 100)}{service}{rng.integers(10, 100)}")
+            tags += ["outage"] * int(service % 3 == 0)
+        tags = [tag for tag in tags if rng.random() > 0.05]  # Now and then a tag is forgotten.
+        subject = f"{rng.choice([said[0], 'Need help', 'A question'])} (order {order})"
+        body = f"{rng.choice(['Hello', 'Hi there', 'Dear team'])},\n{'. '.join(said)}. My order is {order}.\nThanks"
+        return number, subject, body, str(rng.choice(["email", "chat", "web"])), ", ".join(tags) or None
+
+    made = [ticket(seed * 1_000_000 + number) for number in range(rows)]
+    return pl.DataFrame(made, ["ticket_id", "subject", "body", "channel", "tags"], orient="row")
