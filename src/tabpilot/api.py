@@ -77,7 +77,9 @@ def refit(folder: str | Path, data: Any, *, trust: bool = False, **settings: Any
     source = open_experiment(folder, trust)
     task = source.model.heads[0].task
     same = {"column_kinds": source.record["column_kinds"], "time_limit": None, "accuracy": None, "out": None}
-    if len(source.model.heads) == 1 and not source.model.tags:
+    if source.model.tags:
+        same |= {"task": "multilabel"}
+    elif len(source.model.heads) == 1:
         same |= {"task": task.name, "positive_class": getattr(task, "positive_class", None)}
     chosen = make_settings(**source.record["settings"] | same | source.record.get("chosen", {}) | settings)
     return _conduct(started, chosen, data, source=source)

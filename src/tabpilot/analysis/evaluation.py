@@ -225,7 +225,8 @@ def evaluate_together(name: str, scored: Sequence[Scored], inputs: pl.DataFrame 
 
 def _main_metrics(part: Evaluation) -> Metrics:
     names = (part.headline, "logloss", "accuracy", "precision", "recall", "f1", "mae", "r2")
-    return {name: part.metrics[name] for name in names if name in part.metrics}
+    positives = {"positives": int((part.scored.y == 1).sum())} if part.scored and part.positive_class else {}
+    return positives | {name: part.metrics[name] for name in names if name in part.metrics}
 
 
 def _means(panels: list[Metrics]) -> Metrics:

@@ -12,6 +12,7 @@ import numpy as np
 from tabpilot.analysis.arrays import as_columns, code_classes, pair_up
 from tabpilot.analysis.rows import Rows
 from tabpilot.analysis.scored import Kind, Scored, count_unseen_as_errors, usable_rows
+from tabpilot.data.names import match_columns
 from tabpilot.errors import TabpilotError, unknown
 from tabpilot.experiment.results import Experiment
 from tabpilot.findings import Finding
@@ -139,6 +140,7 @@ def _from_model(model: Model, rows: Rows, choices: Choices, findings: list[Findi
         table = table.with_columns(rows.actual.alias((model.tags or model.heads[0].task).target))
     labels, encoded = model.labels(table), model.schema.encode(table)
     findings += encoded.findings + _overlap_findings(model, encoded.block)
+    findings += model.tags.unseen(match_columns(table, [model.tags.target])) if model.tags else []
     paired = []
     for head, actual, p in zip(model.heads, labels, model.score_block(encoded.block, encoded.table), strict=True):
         task = head.task

@@ -49,7 +49,10 @@ def _model(card: Card, record: dict[str, Any]) -> tuple[bool, str | None]:
 
 def _transformer(card: Card, record: dict[str, Any], journal: Journal) -> tuple[bool, str | None]:
     if used := [feature["name"] for feature in record["features"] if feature["recipe"] == card.name]:
-        return True, f"gives the model {listed(used, 4)}"
+        entries = record["leaderboard"]
+        fed = {e["target"]: None for e in entries if e["weight"] and card.name in e["custom_recipes"].split(", ")}
+        several = len({entry["target"] for entry in entries}) > 1
+        return True, f"gives the model {listed(used, 4)}" + (f", for {listed(fed)}" if several else "")
     if made := [name for name, derived in journal.makers.items() if derived.recipe == card.name]:
         return False, f"made {listed(made, 4)}, which the final model does not use"
     return False, None

@@ -18,7 +18,7 @@ from tabpilot.scoring.steps import Block
 from tabpilot.settings import Settings
 from tabpilot.tasks.base import Task
 from tabpilot.tasks.infer import infer_task
-from tabpilot.tasks.tags import Tags
+from tabpilot.tasks.tags import Tags, holds_tags
 
 
 @dataclass(frozen=True)
@@ -65,16 +65,27 @@ class Dataset:
     protected: pl.DataFrame | None = None
 
 
-def find_tags(table: pl.DataFrame, settings: Settings) -> Tags | None:
+def find_tags(table: pl.DataFrame, settings: Settings, findings: list[Finding]) -> Tags | None:
     series = table[settings.target[0]]
-    if len(settings.target) == 1 and (settings.task == "multilabel" or series.dtype in (pl.List, pl.Array)):
-        return Tags.of(series)
+    told = not series.dtype.is_nested() and (settings.task or series.name in settings.column_kinds)
+    if len(settings.target) == 1 and (settings.task == "multilabel" if told else holds_tags(series, findings)):
+        return Tags.of(series, findings)
     return None
+
+
+def strata_of(targets: list[Target]) -> np.ndarray:
+    """What folds and samples are balanced on: the first target or, among tags, each row's rarest."""
+    if len(targets) == 1 or any(target.task.name != "binary" for target in targets):
+        return targets[0].task.strata(targets[0].y)
+    strata = np.zeros(len(targets[0].y), np.int64)
+    for number, target in enumerate(sorted(targets, key=lambda target: -target.y.sum()), 1):
+        strata[target.y == 1] = number
+    return strata
 
 
 def label_training(table: pl.DataFrame, settings: Settings, findings: list[Finding]) -> Labelled:
     """Infer each target's task, and keep the rows that can be learnt from."""
-    labels = _labels(table, settings, find_tags(table, settings))
+    labels = _labels(table, settings, find_tags(table, settings, findings))
     name = "binary" if settings.task == "multilabel" else settings.task
     by_kind = {"category": "classes", "number": "regression"}
     names = [name or by_kind.get(settings.column_kinds.get(column, "")) for column in labels.columns]
@@ -93,7 +104,7 @@ def build_dataset(
     training: Labelled, tables: dict[str, pl.DataFrame], settings: Settings, findings: list[Finding]
 ) -> Dataset:
     """`training` is what is used of the training table."""
-    tags, validation = find_tags(tables["training"], settings), tables.get("validation")
+    tags, validation = find_tags(tables["training"], settings, []), tables.get("validation")
     inputs = training.table.drop(*{*settings.role_columns, *settings.drop_columns})
     if not inputs.width:
         raise TabpilotError("There are no columns left to predict from.")

@@ -8,7 +8,7 @@ import polars as pl
 
 from tabpilot.errors import TabpilotError
 from tabpilot.experiment import machine
-from tabpilot.experiment.dataset import Dataset, Labelled
+from tabpilot.experiment.dataset import Dataset, Labelled, strata_of
 from tabpilot.experiment.guards import copy_groups, join_groups
 from tabpilot.findings import Finding
 from tabpilot.settings import Settings
@@ -85,7 +85,7 @@ def make_plan(training: Labelled, settings: Settings, workers: int) -> Plan:
 
 def make_scheme(data: Dataset, plan: Plan, settings: Settings, findings: list[Finding]) -> Scheme:
     target, groups = data.targets[0], data.groups
-    strata = target.task.strata(target.y)
+    strata = strata_of(data.targets)
     copies = copy_groups(data, findings)
     if data.training < len(strata):
         return validation_table(strata, groups, data.training, settings.seed)
@@ -99,7 +99,7 @@ def make_scheme(data: Dataset, plan: Plan, settings: Settings, findings: list[Fi
         groups = joined if groups is None or np.bincount(joined).max() < len(joined) / 2 else groups
     units = len(strata) if groups is None else len(np.unique(groups))
     rotates = (
-        len(strata) <= _SMALL or units <= 300 or (target.task.link == "sigmoid" and np.bincount(strata).min() < 100)
+        len(strata) <= _SMALL or units <= 300 or (target.task.link == "sigmoid" and np.bincount(target.y).min() < 100)
     )
     inner = InnerFolds(deal_folds(strata, groups, min(INNER_FOLDS, units), settings.seed + 1))
     refit = settings.interpretability == 10

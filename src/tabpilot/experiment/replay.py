@@ -51,10 +51,10 @@ def refit_members(source: "Experiment", run: Run, index: int, runner: Runner) ->
     wanted = [feature for trial in members for feature in trial.candidate.features]
     renewed: dict[str, Feature] = {feature.name: feature for feature in runner.problem.features}
     needed = {source for feature in wanted for source in feature.sources}
-    if not members or needed - renewed.keys():
-        raise TabpilotError(
-            f"The new rows lack what the model uses: {listed(sorted(needed - renewed.keys()) or [target])}."
-        )
+    if not members:
+        raise TabpilotError(f"The experiment has no model of {target!r} to refit. For a new tag or target, train anew.")
+    if absent := sorted(needed - renewed.keys()):
+        raise TabpilotError(f"The new rows lack what the model uses: {listed(absent)}.")
 
     engineer = Engineer(runner, run.study.transformers, run.findings)
     for derived in dict.fromkeys(ancestry(old.makers, wanted).values()):

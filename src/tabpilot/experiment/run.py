@@ -130,7 +130,8 @@ class Run:
     def _on_trial(self, index: int, trial: Trial) -> None:
         metric, trials = self.study.data.targets[index].metric, self.journal.finished(trial.target)
         scores = [other.score for other in trials if not math.isnan(other.score)]
-        self.progress.trial(trial, metric.name, min(scores, key=metric.error, default=math.nan))
+        name = f"{trial.target} {metric.name}" if len(self.study.problems) > 1 else metric.name
+        self.progress.trial(trial, name, min(scores, key=metric.error, default=math.nan))
         now = time.time()
         due = len(trials) == 2 or now - self._saved_at > max(5, 25 * self._saving_seconds)
         if due and not trial.failure and self._deadline() - now > 8:

@@ -9,9 +9,10 @@ import polars as pl
 
 from tabpilot.builtin import builtin_registry
 from tabpilot.builtin.text import TextSettings, with_text_recipes
+from tabpilot.errors import listed
 from tabpilot.experiment import checks
 from tabpilot.experiment.columns import column_features, informative, with_directions
-from tabpilot.experiment.dataset import Dataset, build_dataset, label_training
+from tabpilot.experiment.dataset import Dataset, build_dataset, label_training, strata_of
 from tabpilot.experiment.guards import class_findings, dependence_findings
 from tabpilot.experiment.plan import Plan, counted_work, make_plan, make_scheme, text_columns
 from tabpilot.experiment.recipes import Added
@@ -55,8 +56,8 @@ class Study:
         training = label_training(table, added.for_labelling(settings), findings)
         plan = plan or make_plan(training, settings, workers)
         if plan.rows:
-            first, total = training.targets[0], len(training.positions)
-            training = training.take(sample_rows(first.task.strata(first.y), plan.rows, settings.seed))
+            total = len(training.positions)
+            training = training.take(sample_rows(strata_of(training.targets), plan.rows, settings.seed))
             message = f"A sample of {len(training.positions):,} of {total:,} rows is used, because {plan.why_sampled}."
             findings.append(Finding("sampled", (), message))
         data = build_dataset(training, tables, settings, findings)
@@ -68,7 +69,8 @@ class Study:
         features = column_features(data, settings)
         columns = informative(data, features, findings)
         scheme = make_scheme(data, plan, settings, findings)
-        findings += [finding for target in data.targets for finding in class_findings(target, data.training)]
+        if not data.tags:  # Most tags are rare, and the rarest are left out already.
+            findings += [finding for target in data.targets for finding in class_findings(target, data.training)]
         findings += dependence_findings(data, features, settings)
 
         text, least = any(feature.words for feature in features), settings.interpretability
@@ -95,13 +97,16 @@ class Study:
         return counted_work(self.settings, rows * (columns + text_columns(self.data.parsed)))
 
     def expected_seconds(self, workers: int) -> float:
-        return min(self.settings.time_limit or math.inf, 2 + self.work / workers)
+        return min(self.settings.time_limit or math.inf, 2 + self.work * len(self.problems) ** 0.5 / workers)
 
     def describe(self, seconds: float, workers: int) -> list[str]:
         """The plan, in a few lines."""
         kinds = [column.kind for column in self.data.schema.columns]
         counts = ", ".join(f"{kinds.count(kind)} {kind}" for kind in dict.fromkeys(kinds))
         tasks = [f"{target.task.describe()}; metric {target.metric.name}" for target in self.data.targets]
+        if tags := self.data.tags:
+            metric = self.data.targets[0].metric.name
+            tasks = [f"tagging {tags.target!r} with any of {listed(tags.names)}; metric {metric} for each"]
         zones = {column.zone for column in self.data.schema.columns if hasattr(column, "zone")}
         limit = "at most" if seconds == self.settings.time_limit else "about"
         return [

@@ -39,7 +39,7 @@ def infer_task(series: pl.Series, name: str | None = None, metric: Any = None, p
     if len(distinct) > MOST_CLASSES or len(distinct) > max(10, 0.6 * len(values)):
         raise TabpilotError(
             f"Target {target!r} has {len(distinct):,} different values in {len(values):,} rows, too many to be classes "
-            f"(the limit is {MOST_CLASSES:,}). If they are amounts, set task to regression."
+            f"(the limit is {MOST_CLASSES:,}). If they are amounts, set task to regression; if tags, to multilabel."
         )
     if name == "binary" and len(distinct) > 2:
         raise TabpilotError(f"A binary task needs two classes, but {target!r} has {listed(distinct)}.")
