@@ -12,8 +12,9 @@ from sklearn.linear_model import Ridge
 
 import tabpilot as tp
 from tabpilot.cli import main
-from tabpilot.data.example import loans
+from tabpilot.data.example import loans, tickets
 from tabpilot.experiment import machine
+from tabpilot.search.journal import Journal
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "recipes"
 
@@ -98,6 +99,24 @@ def test_an_encoder_that_memorises_the_target_does_not_raise_the_score_on_noise(
     experiment = train(table, recipes=[Memoriser], transformers=["Memoriser"], models=["lightgbm", "linear"])
     assert "Memoriser" in experiment.leaderboard["custom_recipes"]
     assert experiment.score.low < 0.5 < experiment.score.high
+
+
+@pytest.mark.parametrize("cross_fitted", [False, True])
+def test_text_from_a_transformer_is_a_category_with_the_same_codes_in_every_fit(train, cross_fitted):
+    class Parts:
+        columns, reads_target = ["body"], cross_fitted
+
+        def transform(self, table):
+            body = pl.col("body").str
+            return table.select(service=body.extract(r"E\d\d(\d\d)"), letters=body.len_chars())
+
+    table, new = (
+        tickets(600, seed).select("body", y=pl.col("tags").str.contains("outage").fill_null(False)) for seed in (0, 1)
+    )
+    experiment = train(table, recipes=[Parts], transformers=["Parts"], models=["linear"])
+    (made,) = Journal(experiment.folder, trust=True).derived
+    assert [feature.kind for feature in made.outputs] == ["category", "number"]
+    assert experiment.score.value > 0.97 and tp.evaluate(experiment.model, new).metrics["auc"] > 0.97
 
 
 def test_recipes_see_the_targets_own_units_and_a_useless_one_is_screened_out(train):

@@ -4,19 +4,30 @@ import random
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
 
 from tabpilot.recipes.cards import ALL, Card, Job
-from tabpilot.recipes.contracts import Brief, Control, Feature, Fitted, Idea, Learner, Proposal, Rows, Transformer
+from tabpilot.recipes.contracts import (
+    Brief,
+    Control,
+    Feature,
+    FeatureKind,
+    Fitted,
+    Idea,
+    Learner,
+    Proposal,
+    Rows,
+    Transformer,
+)
 from tabpilot.recipes.limits import Leash
 from tabpilot.recipes.outputs import Features, Predictions, fill_gaps
 from tabpilot.recipes.views import dense_view
-from tabpilot.scoring.steps import Chain, Step
+from tabpilot.scoring.steps import Block, Chain, Step
 from tabpilot.scoring.steps.custom import Code, Custom, blame
-from tabpilot.splits.scheme import INNER_FOLDS
+from tabpilot.splits.scheme import INNER_FOLDS, InnerFolds
 from tabpilot.tasks.base import Task
 
 _MOST_IDEAS, _MOST_SURE, _MOST_VARIANTS = 40, 12, 3
@@ -59,18 +70,21 @@ def _job(rows: Rows, y: np.ndarray, variant: int, seed: int = 0) -> Job:
 
 @dataclass(frozen=True)
 class AddedTransformer(Transformer):
-    """Reads the user's own columns. One that was `asked` for by name is used without being screened."""
+    """Reads the user's own columns. One that was `asked` for by name is used without being screened.
+
+    Each fit codes its text and picks its outputs afresh, unless it is to do so as an `earlier` one did.
+    """
 
     card: Card = field(repr=False)
     leash: Leash = field(default=Leash(), repr=False)
     asked: bool = field(default=False, repr=False)
+    earlier: Features | None = field(default=None, repr=False, compare=False)
     variant: int = 0
     reads_table, interpretability, share = True, 10, 0.4
 
     def __post_init__(self) -> None:
         reads = self.card.reads_target is not False
-        vars(self).update(name=self.card.name, aliases=self.card.aliases, gives=self.card.gives)
-        vars(self).update(reads_target=reads, cross_fitted=reads)
+        vars(self).update(name=self.card.name, aliases=self.card.aliases, reads_target=reads, cross_fitted=reads)
 
     def propose(self, features: Sequence[Feature], task: Task, rows: int) -> Iterable[Idea]:
         inputs = self.card.inputs
@@ -99,8 +113,20 @@ class AddedTransformer(Transformer):
         self.card.code.load()  # Its imports are not held against it.
         with self.leash.held():
             features = fit_transformer(self.card, rows.x, _job(rows, y, self.variant))
+        if self.earlier and self.earlier.width == features.width:
+            features = replace(features, kept=self.earlier.kept, levels=self.earlier.levels)
         code = Code.of(self.name, features, self.card.code.source)
         return Custom(code, np.arange(len(rows.features)), table=True)
+
+    def kinds(self, step: Any, width: int) -> list[FeatureKind]:
+        texts = step.code.load().levels
+        return ["category" if output in texts else "number" for output in range(width)]
+
+    def like(self, step: Any) -> Self:
+        return replace(self, earlier=step.code.load())
+
+    def cross_fit(self, rows: Rows, folds: InnerFolds) -> Block:
+        return Transformer.cross_fit(self if self.earlier else self.like(self.fit(rows)), rows, folds)
 
     def names(self, rows: Rows, width: int) -> list[str]:
         inputs = [feature.name for feature in rows.features]

@@ -165,6 +165,14 @@ class Transformer(Recipe):
         name = f"{self.name}({', '.join(feature.name for feature in rows.features)})"
         return [name] if width == 1 else [f"{name} {i + 1}" for i in range(width)]
 
+    def kinds(self, step: Step, width: int) -> list[FeatureKind]:
+        """The kind of each of the step's `width` outputs."""
+        return [self.gives] * width
+
+    def like(self, step: Step) -> Self:
+        """The variant whose every fit gives its outputs the meanings that they have in `step`, an earlier fit."""
+        return self
+
     def cross_fit(self, rows: Rows, folds: InnerFolds) -> Block:
         """Each fold's features from a fit on the other folds or, if ordered, the earlier ones. May be made faster."""
         out = None

@@ -59,6 +59,10 @@ class Features:
         matrix = as_matrix(transform(fill_gaps(x, means)), len(x))
         kept, levels = np.arange(matrix.shape[1]), {}
         if matrix.dtype.kind in "OU":
+            if any(isinstance(value, list | np.ndarray) for value in matrix.flat):
+                raise TabpilotError(
+                    "it returned lists. Return numbers or text, such as each list's length or first item."
+                )
             counts = {i: _text(matrix[:, i]).drop_nulls().value_counts(name="n") for i in range(matrix.shape[1])}
             levels = {i: c.sort("n", "", descending=[True, False])[""].to_list() for i, c in counts.items() if len(c)}
         elif len(kept) > MOST_OUTPUTS:

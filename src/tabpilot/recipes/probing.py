@@ -16,7 +16,7 @@ _FEATURES = [Feature(name, kind, (name,), TRAINING) for name, kind in KINDS.item
 
 
 def probed(card: Card) -> Card:
-    """With whether it gives text, and whether it reads the target: it does unless shuffling that changes nothing.
+    """With its speed, and whether it reads the target: it does unless shuffling that changes nothing.
 
     A wrong guess cannot leak, because one that is thought not to read the target is never given the real one.
     """
@@ -28,15 +28,13 @@ def probed(card: Card) -> Card:
         filling = replace(card, fills_gaps=True)
         card = filling if not _scores_gaps(card, x) and _scores_gaps(filling, x) else card
     try:
-        outputs, text = zip(*(_outputs(card, x, task) for task in card.tasks), strict=True)
+        outputs = [_outputs(card, x, task) for task in card.tasks]
         seconds = timeit.timeit(lambda: _fitted(card, x, card.tasks[0]), number=1)
     except Exception:
         return card  # It is cross-fitted to be safe, and the run or the checks will say what is wrong.
     blind = all(np.array_equal(one, other, equal_nan=True) and len(np.unique(one)) > 1 for one, other in outputs)
     reads_target = not blind if card.reads_target is None else card.reads_target
-    return replace(
-        card, reads_target=reads_target, gives="category" if all(text) else "number", row_seconds=seconds / len(x)
-    )
+    return replace(card, reads_target=reads_target, row_seconds=seconds / len(x))
 
 
 def _scores_gaps(card: Card, x: pl.DataFrame) -> bool:
@@ -56,6 +54,6 @@ def _fitted(card: Card, x: pl.DataFrame, task: str, shift: int = 0) -> Features:
     return fit_transformer(card, x, Job(y, None, classes, x.columns))
 
 
-def _outputs(card: Card, x: pl.DataFrame, task: str) -> tuple[tuple[np.ndarray, np.ndarray], bool]:
+def _outputs(card: Card, x: pl.DataFrame, task: str) -> tuple[np.ndarray, np.ndarray]:
     fitted = [_fitted(card, x, task, shift) for shift in range(2 if card.reads_target is None else 1)]
-    return (fitted[0](x.clone()), fitted[-1](x.clone())), len(fitted[0].levels) == fitted[0].width
+    return fitted[0](x.clone()), fitted[-1](x.clone())
