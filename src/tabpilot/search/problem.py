@@ -143,9 +143,10 @@ class Problem:
         part = self.scheme.repeats[split[0]][split[1]]
         training, unseen = everything.take(part.train), np.union1d(part.stop, part.held)
         block = np.full((len(self.y), len(derived.outputs)), np.nan, np.float32, order="F")
-        block[part.train] = idea.recipe.cross_fit(training, self.scheme.inner.of(part.train))
+        recipe = idea.recipe.like(derived.step)
+        block[part.train] = recipe.cross_fit(training, self.scheme.inner.of(part.train))
         if len(unseen):
-            block[unseen] = idea.recipe.fit(training).apply(everything.take(unseen).x)
+            block[unseen] = recipe.fit(training).apply(everything.take(unseen).x)
         return block
 
 
@@ -155,7 +156,7 @@ def derive(problem: Problem, makers: Makers, idea: Idea) -> Derived:
     step = idea.recipe.fit(rows)
     block = step.apply(rows.take(np.arange(0, len(rows), len(rows) // 50_000 + 1)).x)
     sources = tuple(dict.fromkeys(source for feature in idea.inputs for source in feature.sources))
-    names = idea.recipe.names(rows, block.shape[1])
-    outputs = [describe(n, v, kind=idea.recipe.gives, sources=sources) for n, v in zip(names, block.T, strict=True)]
+    names, kinds = idea.recipe.names(rows, block.shape[1]), idea.recipe.kinds(step, block.shape[1])
+    outputs = [describe(n, v, kind=k, sources=sources) for n, k, v in zip(names, kinds, block.T, strict=True)]
     target = problem.task.target if idea.recipe.reads_target else None
     return Derived(idea.recipe.name, idea.recipe.options, idea.inputs, tuple(outputs), step, target)
