@@ -48,7 +48,7 @@ def check(worker, tmp_path):
 @pytest.mark.parametrize("name", [name for name in [*REGISTRY.transformers, *REGISTRY.learners] if name != BASELINE])
 def test_built_ins_pass_the_same_checks(name):
     recipe = (REGISTRY.transformers | REGISTRY.learners)[name]
-    if module := getattr(recipe, "module", None):
+    for module in recipe.modules:
         pytest.importorskip(module)
     exercise(recipe, Bench().problems())  # Raises for a fault, and also if the rows give it nothing to do.
 
@@ -78,6 +78,7 @@ def test_a_built_in_that_writes_to_its_input_would_fail():
         ("return x.to_series() - x.to_series().mean()", "alone and"),
         ("return x.to_series().drop_nulls()", "Return one row for each"),
         ("return None", "returned None"),
+        ("return x.to_series().cast(str).str.extract_all('1')", "returned lists"),
         ("import numpy; return numpy.random.rand(len(x))", "differently the second time"),
         ("import threading; self.lock = threading.Lock(); return x", "cannot be saved"),
         ("import no_such_package", "pip install no_such_package"),
@@ -145,6 +146,17 @@ def test_examples_that_need_their_own_columns_are_only_loaded_until_given_them(w
     statuses = {result.name: result.status for result in check_on(worker, EXAMPLES)}
     assert statuses == {"by_year": "loaded", "LoanToIncome": "loaded", "Neighbours": "passed", "profit": "loaded"}
     assert {result.status for result in check_on(worker, EXAMPLES, loans(400), "default")} == {"passed"}
+    assert {result.status for result in check_on(worker, EXAMPLES, loans(400))} == {"passed"}
+
+
+def test_a_data_recipe_is_checked_on_a_file_with_the_types_that_wrangle_gives(check, tmp_path):
+    loans(50).write_csv(tmp_path / "loans.csv")
+    text = """
+        import tabpilot as tp
+        @tp.recipe("data")
+        def dear(table): return table.filter(table["applied"].dt.year() > 2000, table["amount"] > 0)
+    """
+    assert check(text, data=tmp_path / "loans.csv").message == "It makes 50 rows × 9 columns."
 
 
 def test_scikit_learn_objects_pass_as_they_are(worker):

@@ -1,8 +1,6 @@
 """Trying recipes on small tables before a long run."""
 
-import ast
 import math
-import re
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -13,15 +11,17 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
+from tabpilot.data.infer import typed_table
 from tabpilot.data.sources import load_table
 from tabpilot.errors import TabpilotError
 from tabpilot.experiment import machine
-from tabpilot.experiment.recipes import PATIENCE, call_aside, typed
+from tabpilot.experiment.recipes import PATIENCE, call_aside
 from tabpilot.experiment.study import Study
 from tabpilot.findings import TabpilotWarning
 from tabpilot.recipes.adapters import adapt
 from tabpilot.recipes.cards import FORECAST, TASKS, Card
 from tabpilot.recipes.checks import Broken, check_learner, check_transformer
+from tabpilot.recipes.clues import missing_column, where_to_look
 from tabpilot.recipes.contracts import Brief, Learner, Transformer
 from tabpilot.recipes.limits import Leash
 from tabpilot.recipes.loading import origin_name, origins, read_cards
@@ -56,21 +56,22 @@ class NotExercised(Exception):
 
 @dataclass(frozen=True)
 class Bench:
-    """The rows to try recipes on: the user's `table`, or else made-up ones with a target for each task."""
+    """The rows to try recipes on: the user's `table` or made-up ones. With no `target`, one is made up too."""
 
     table: pl.DataFrame | None = None
     target: str | None = None
 
     @cached_property
     def rows(self) -> pl.DataFrame:
-        return sample_table() if self.table is None else typed(self.table)
+        return sample_table() if self.table is None else typed_table(self.table, [], strays=False)
 
     def problems(self, tasks: tuple[str, ...] = TASKS) -> list[Problem]:
         if self.table is None:
             return [_sample_problem(task) for task in tasks]
+        table = self.table.head(_MOST_ROWS)
         if self.target is None:
-            raise NotExercised("it needs a target. Name one along with the data")
-        problem = _problem(self.table.head(_MOST_ROWS), target=self.target, keep_columns=self.table.columns)
+            return [_with_made_up_target(table, task, keep_columns=table.columns) for task in tasks]
+        problem = _problem(table, target=self.target, keep_columns=table.columns)
         if problem.task.name not in tasks:
             raise NotExercised(f"it is for {' and '.join(tasks)}, and {self.target!r} makes a {problem.task.name} task")
         return [problem]
@@ -79,7 +80,7 @@ class Bench:
 def check_recipes(path: Any, data: Any = None, target: str | None = None) -> list[CheckResult]:
     """One result for each recipe in a file or folder. An object, or a list of any of these, will do too.
 
-    Recipes are tried on made-up awkward rows or, for those that need columns of their own, on `data` and its `target`.
+    Recipes are tried on made-up awkward rows or, for those that need columns of their own, on `data` and any `target`.
     """
     with Workers(1) as aside:
         return check_on(aside, path, data, target)
@@ -140,15 +141,14 @@ def _check_card(card: Card, bench: Bench) -> CheckResult:
     except NotExercised as reason:
         why = str(reason)
     except (Broken, RecipeError) as error:
-        if made_up and (column := _missing_column(card, error)):
+        if made_up and (column := missing_column(card, error)):
             why = f"it needs {column}"
         elif made_up and not card.testable:
             why = f"its author says that made-up rows will not do, and they did not ({error})"
         else:
-            return CheckResult(
-                card.name, "failed", f"{error}{_definition(card) * isinstance(error, Broken)}", card.kind
-            )
-    advice = " Give data of your own to try it." * made_up
+            place = where_to_look(card) if isinstance(error, Broken) else ""
+            return CheckResult(card.name, "failed", f"{error}{place}", card.kind)
+    advice = " Give data of your own (--data) to try it." if made_up else ""
     return CheckResult(card.name, "loaded", f"Loaded but not exercised: {why}.{advice}", card.kind)
 
 
@@ -167,7 +167,7 @@ def _check_fitted(card: Card, bench: Bench) -> str:
 def _check_scorer(card: Card, bench: Bench) -> str:
     for problem in bench.problems(card.tasks):
         y, task = problem.y, problem.task
-        rows = typed(problem.parsed) if card.reads_rows else None
+        rows = typed_table(problem.parsed, [], strays=False) if card.reads_rows else None
         good, bad = good_and_bad(task, y)
         best, again, worst = (score(card, task, y, p, None, rows) for p in (good, good, bad))
         if not np.isfinite([best, worst]).all():
@@ -196,38 +196,6 @@ def _check_data(card: Card, bench: Bench) -> str:
 _CHECKS = {"transformer": _check_fitted, "model": _check_fitted, "scorer": _check_scorer, "data": _check_data}
 
 
-def _missing_column(card: Card, error: Exception) -> str | None:
-    """What the recipe wants, if the error is about a column that its source names and the made-up rows lack."""
-    cause = error.__cause__
-    if isinstance(cause, AssertionError) and re.search(r"\.(names|columns)\b", str(error)):
-        return "columns of its own"
-    absent = re.search(r"(?i)column.*(not (found|present|exist|in)|missing)|find column", str(cause))
-    if not (isinstance(cause, KeyError | pl.exceptions.ColumnNotFoundError) or absent):
-        return None
-    literals = [node.value for node in _nodes(card) if isinstance(node, ast.Constant) and isinstance(node.value, str)]
-    named = [
-        name
-        for name in literals
-        if name and re.search(f"(['\"`]|olumn ){re.escape(name)}(['\"`]| does| in)", str(cause))
-    ]
-    wanted = [*named, *card.inputs.columns]
-    return next((f"a column {name!r}" for name in wanted if name not in KINDS), None)
-
-
-def _definition(card: Card) -> str:
-    """Where to look, for a fault that raised nothing: the method that scores, or else the recipe's first line."""
-    for node in _nodes(card):
-        if isinstance(node, ast.ClassDef | ast.FunctionDef) and node.name in (card.name, *card.aliases):
-            names = ("transform", "predict_proba", "predict", "score")
-            method = next((part for part in node.body if getattr(part, "name", "") in names), node)
-            return f" See {card.code.source and card.code.source.filename}, line {method.lineno}."
-    return ""
-
-
-def _nodes(card: Card) -> Iterator[ast.AST]:
-    return ast.walk(ast.parse(card.code.source.text if card.code.source else ""))
-
-
 def _halves(problem: Problem) -> list[np.ndarray]:
     return np.split(np.arange(len(problem.y)), [len(problem.scheme.training)])
 
@@ -239,7 +207,11 @@ def _problem(table: pl.DataFrame, **settings: Any) -> Problem:
     return replace(study.problems[0], parsed=study.data.parsed)
 
 
+def _with_made_up_target(table: pl.DataFrame, task: str, **settings: Any) -> Problem:
+    target = pl.Series("made-up target", np.resize(sample_target(task), len(table)))
+    return _problem(table.with_columns(target), target=target.name, task=task, **settings)
+
+
 @cache
 def _sample_problem(task: str) -> Problem:
-    table = sample_table().with_columns(target=sample_target(task))
-    return _problem(table, target="target", task=task, column_kinds=KINDS)
+    return _with_made_up_target(sample_table(), task, column_kinds=KINDS)

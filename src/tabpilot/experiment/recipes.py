@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from tabpilot.archive import Stored, read_archive, write_archive
-from tabpilot.data.values import natural_type
+from tabpilot.data.infer import typed_table
 from tabpilot.errors import TabpilotError
 from tabpilot.experiment import machine
 from tabpilot.experiment.checks import read_weights
@@ -52,11 +52,6 @@ def call_aside(aside: Workers, name: str, function: Callable, *args: Any, second
     except CallFailed as error:
         first, *traceback = str(error).splitlines()
         raise RecipeError(first if traceback else f"The recipe {name} stopped. {first}") from None
-
-
-def typed(table: pl.DataFrame) -> pl.DataFrame:
-    """With numbers as numbers, where a text file left them as text."""
-    return pl.DataFrame([natural_type(column) for column in table])
 
 
 def leash_for(settings: Settings) -> Leash:
@@ -131,7 +126,9 @@ class Added:
 
     def _formula(self, task: Any, weight: np.ndarray, table: pl.DataFrame | None, settings: Settings) -> Formula:
         assert self.scorer
-        rows = typed(table.drop(settings.target)) if table is not None and self.scorer.reads_rows else None
+        rows = None
+        if table is not None and self.scorer.reads_rows:
+            rows = typed_table(table.drop(settings.target), [], strays=False)
         seconds = min(PATIENCE, 2 * leash_for(settings).seconds)
         call = partial(call_aside, self.aside, self.scorer.name, seconds=seconds) if self.aside else None
         return Formula(self.scorer, task, weight, bool(settings.weight_column), rows, call)

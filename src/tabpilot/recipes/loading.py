@@ -80,7 +80,9 @@ def data_recipe(path: str | Path) -> Callable[[pl.DataFrame | None], pl.DataFram
         with blame(cards[0].name):
             made = cards[0].code.load()(table)
         if isinstance(made, dict) and not made:
-            raise TabpilotError(f"{cards[0].name} made no table. {'It may need one as input.' * (table is None)}")
+            raise TabpilotError(
+                f"{cards[0].name} made no table.{' It may need one as input.' if table is None else ''}"
+            )
         return made
 
     return make
