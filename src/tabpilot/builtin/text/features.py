@@ -60,17 +60,13 @@ class Predictions(Transformer):
 
 
 @dataclass(frozen=True)
-class TextSVD(Transformer):
-    """The leading singular vectors of the TF-IDF of words.
-
-    Like its subclasses, it takes part only when named.
-    """
+class _Summary(Transformer):
+    """So many `components` of one reading, which is the TF-IDF of words unless it names another. Used only if named."""
 
     settings: TextSettings = field(default=TextSettings(), repr=False)
     components: int = 48
-    name, reads_table, reads_text = "text_svd", True, True
-    label: ClassVar[str] = "singular vector"
-    centred: ClassVar[bool] = False
+    reads_table, reads_text = True, True
+    label: ClassVar[str]
 
     def propose(self, features: Sequence[Feature], task: Task, rows: int) -> Iterable[Idea]:
         texts = texts_among(features)
@@ -82,6 +78,17 @@ class TextSVD(Transformer):
 
     def seconds(self, inputs: Sequence[Feature], task: Task, rows: int) -> float:
         return 1.0
+
+    def names(self, rows: Rows, width: int) -> list[str]:
+        return [f"{self.label} {i + 1} of {sources_of(rows)}" for i in range(width)]
+
+
+@dataclass(frozen=True)
+class TextSVD(_Summary):
+    """The leading singular vectors of the TF-IDF of words."""
+
+    name, label = "text_svd", "singular vector"
+    centred: ClassVar[bool] = False
 
     def fit(self, rows: Rows) -> Step:
         column, sparse = rows.x.to_series().gather_every(len(rows) // _SAMPLE + 1), rows.features[0].kind == "ngrams"
@@ -97,9 +104,6 @@ class TextSVD(Transformer):
             projected = x @ axes - centre @ axes
             axes = np.linalg.qr(x.T @ projected - np.outer(centre, projected.sum(axis=0)))[0]
         return axes @ np.linalg.svd(x @ axes - centre @ axes, full_matrices=False)[2][: self.components].T
-
-    def names(self, rows: Rows, width: int) -> list[str]:
-        return [f"{self.label} {i + 1} of {sources_of(rows)}" for i in range(width)]
 
 
 def _sparse_matrix(column: Any) -> Any:
@@ -118,7 +122,7 @@ class TextPCA(TextSVD):
 
 
 @dataclass(frozen=True)
-class TextTfIdf(TextSVD):
+class TextTfIdf(_Summary):
     """The commonest words and pairs of words, one feature each."""
 
     components: int = 256

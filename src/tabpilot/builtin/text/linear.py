@@ -20,15 +20,16 @@ _GROWTH, _SWEEPS, _USUAL_STEPS, _MOST_STEPS = 1.6, 2, 5, 18
 _MANY_CLASSES, _MOST_RATINGS, _MOST_COLUMNS = 10, 20, 50
 _MOST_CHARACTERS = 1e7
 """Past this, n-grams of characters would take gigabytes, and there are rows enough to do without them."""
-_PREPARATIONS: list[tuple[dict[str, Any], str]] = [
-    ({"words": 3, "characters": 5, "sentences": True}, "numpy"),
-    ({"roots": "stems", "characters": 0}, "Stemmer"),
-    ({"stop_words": True, "characters": 3}, "numpy"),
-    ({"standardise": False}, "numpy"),
-    ({"roots": "lemmas", "stop_words": True, "characters": 0}, "simplemma"),
-    ({"tfidf": False, "characters": 0}, "numpy"),
+_PREPARATIONS: list[dict[str, Any]] = [
+    {"words": 3, "characters": 5, "sentences": True},
+    {"roots": "stems", "characters": 0},
+    {"stop_words": True, "characters": 3},
+    {"standardise": False},
+    {"roots": "lemmas", "stop_words": True, "characters": 0},
+    {"tfidf": False, "characters": 0},
 ]
-"""Other options of the `NGramReader` to try, each with the module that it needs."""
+"""Other options of the `NGramReader` to try."""
+_ROOT_MODULES = {"stems": "Stemmer", "lemmas": "simplemma"}
 
 
 @dataclass(frozen=True)
@@ -48,8 +49,8 @@ class NGramLinear(TextLearner):
 
     def propose(self, brief: Brief) -> Iterable[Proposal]:
         yield from self._with_columns("N-grams", brief, 1.0)
-        for options, module in _PREPARATIONS:
-            if find_spec(module):
+        for options in _PREPARATIONS:
+            if "roots" not in options or find_spec(_ROOT_MODULES[options["roots"]]):
                 label = "N-grams, " + ", ".join(f"{name}={value}" for name, value in options.items())
                 yield from replace(self, ngrams=options)._with_columns(label, brief, 0.3 if "words" in options else 0.2)
 

@@ -93,16 +93,11 @@ class Pretrained(Body):
 
     def __init__(self, checkpoint: Checkpoint, tokens: int) -> None:
         super().__init__()
-        library("huggingface_hub")
         transformers = library("transformers")
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
-        self.checkpoint, self.tokens, self.width, self.rate = (
-            checkpoint,
-            tokens,
-            checkpoint.width,
-            0.03 / checkpoint.width,
-        )
+        self.checkpoint, self.tokens = checkpoint, tokens
+        self.width, self.rate = checkpoint.width, 0.03 / checkpoint.width
         config = transformers.AutoConfig.for_model(**checkpoint.config)
         self.encoder: Any = transformers.AutoModel.from_pretrained(
             checkpoint.folder, config=config, dtype=torch.float32

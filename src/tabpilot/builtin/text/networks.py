@@ -31,16 +31,16 @@ def _speed() -> float:
 
 
 @dataclass(frozen=True)
-class WordCNN(TextLearner):
-    """Convolutions over embedded words, each kept at its largest (Kim, 2014)."""
+class _Network(TextLearner):
+    """A `_body` and a linear head. Unless it names other `readings`, it reads words."""
 
-    name, extra, start_up = "text_cnn", "deep", 1.5
+    extra, start_up = "deep", 1.5
     modules: ClassVar[tuple[str, ...]] = ("torch", "onnx", "onnxruntime")
-    label: ClassVar[str] = "Word CNN"
-    promise: ClassVar[float] = 0.4
+    label: ClassVar[str]
+    promise: ClassVar[float]
     epochs: ClassVar[float] = 3
     least_steps: ClassVar[int] = 250
-    token_seconds: ClassVar[float] = 4e-6
+    token_seconds: ClassVar[float]
     step_seconds: ClassVar[float] = 1.5e-3
 
     def propose(self, brief: Brief) -> Iterable[Proposal]:
@@ -68,13 +68,23 @@ class WordCNN(TextLearner):
         return self.token_seconds * min(words(texts), MOST_TOKENS["words"])
 
     def _body(self, tokens: int) -> "Body":
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class WordCNN(_Network):
+    """Convolutions over embedded words, each kept at its largest (Kim, 2014)."""
+
+    name, label, promise, token_seconds = "text_cnn", "Word CNN", 0.4, 4e-6
+
+    def _body(self, tokens: int) -> "Body":
         from tabpilot.builtin.text.modules import Convolutions
 
         return Convolutions(tokens, 64, (1, 3, 5))
 
 
 @dataclass(frozen=True)
-class BiGRU(WordCNN):
+class BiGRU(_Network):
     """A GRU that reads the words in both directions."""
 
     name, label, promise, token_seconds, step_seconds = "text_bigru", "Bidirectional GRU", 0.38, 1.2e-5, 2e-3
@@ -86,13 +96,13 @@ class BiGRU(WordCNN):
 
 
 @dataclass(frozen=True)
-class CharacterCNN(WordCNN):
+class CharacterCNN(_Network):
     """Convolutions over embedded characters."""
 
     name, label, promise, epochs, token_seconds = "text_char_cnn", "Character CNN", 0.25, 5, 2.5e-6
 
     def readings(self, texts: Texts, rows: int) -> tuple[Idea, ...]:
-        return (Idea(replace(TokenReader(self.settings), unit="characters"), texts),)
+        return (Idea(TokenReader(self.settings, "characters"), texts),)
 
     def _row_seconds(self, texts: Texts) -> float:
         return self.token_seconds * min(characters(texts), MOST_TOKENS["characters"])
@@ -104,7 +114,7 @@ class CharacterCNN(WordCNN):
 
 
 @dataclass(frozen=True)
-class FineTuned(WordCNN):
+class FineTuned(_Network):
     """A pretrained encoder, trained further with a linear head."""
 
     encoder: str = ""
