@@ -36,6 +36,60 @@ class Memory(CustomTimeSeriesTransformer):
     def transform(self, X):
         return np.array([self.seen.get(key, 0.0) for key in self.keys(X)])
 """
+POOLED = """
+import os
+import uuid
+
+import numpy as np
+from h2oaicore.models import CustomTimeSeriesModel
+from h2oaicore.systemutils import load_obj, max_threads, remove, save_obj, small_job_pool, user_dir
+from h2oaicore.transformer_utils import CustomTimeSeriesTransformer
+
+
+def summarise(shop, path, how):
+    values = load_obj(path)
+    remove(path)
+    return shop, how(values)
+
+
+def by_shop(X, y, how):
+    found, shops = {}, X.to_pandas().assign(y=y).sort_values("day").groupby("shop").y
+    pool = small_job_pool(logger=None, processor=lambda out, one: out.update([one]), max_workers=max_threads())
+    for shop, values in shops:
+        save_obj(values.to_numpy(), path := os.path.join(user_dir(), str(uuid.uuid4())))
+        pool.submit_tryget(None, summarise, args=(shop, path), kwargs={"how": how}, out=found)
+    pool.finish()
+    return found
+
+
+class PooledLast(CustomTimeSeriesModel):
+    _regression = _can_handle_non_numeric = True
+
+    def fit(self, X, y, sample_weight=None, **kwargs):
+        self.last = by_shop(X, y, lambda values: values[-1])
+
+    def predict(self, X, **kwargs):
+        return X.to_pandas()["shop"].map(self.last).to_numpy()
+
+
+class PooledMean(CustomTimeSeriesTransformer):
+    def fit_transform(self, X, y=None):
+        self.means = by_shop(X, y, np.mean)
+        assert sorted(self.means) == ["A", "B", "C"]
+        return self.transform(X)
+
+    def transform(self, X):
+        return X.to_pandas()["shop"].map(self.means).to_numpy()
+"""
+
+
+def test_driverless_recipes_may_fit_each_series_in_a_pool_and_pass_it_through_files(train, earlier, tmp_path):
+    pytest.importorskip("datatable")
+    (path := tmp_path / "pooled.py").write_text(POOLED)
+    experiment = train(earlier, "sales", **SHOPS, recipes=path, models=["PooledLast", "naive", "lightgbm"])
+    scores = {name.split(" ", 1)[1]: score for name, score in experiment.leaderboard[["name", "score"]].rows()}
+    assert scores["PooledLast"] == pytest.approx(scores["Naive"])
+    assert scores["LightGBM with PooledMean"] == pytest.approx(scores["LightGBM"], rel=0.15)
 
 
 def test_driverless_time_series_recipes_take_part(train, earlier, week, tmp_path):
