@@ -15,6 +15,7 @@ from tabpilot.recipes.views import dense_view
 from tabpilot.scoring.steps import Step
 from tabpilot.scoring.steps.text import Embeddings, Grams, NGrams, Packed, Tokeniser, Tokens, Vocabulary
 from tabpilot.scoring.steps.text.readings import joined_texts, texts_of
+from tabpilot.scoring.steps.text.words import ROOT_LANGUAGES
 from tabpilot.tasks.base import Task
 
 MOST_SUBWORDS = 128
@@ -48,9 +49,9 @@ class NGramReader(Reader):
         return NGrams(tuple(self._vocabularies(f.language, texts_of(column)) for f, column in columns), self.tfidf)
 
     def _vocabularies(self, language: str, texts: Sequence[str]) -> tuple[Vocabulary, ...]:
-        known = STOP_WORDS.get(language, ())
-        roots = self.roots if known else None
-        tokeniser = Tokeniser(self.standardise, self.sentences, known if self.stop_words else (), roots, language)
+        stop_words = STOP_WORDS.get(language, ()) if self.stop_words else ()
+        roots = self.roots if language in ROOT_LANGUAGES else None
+        tokeniser = Tokeniser(self.standardise, self.sentences, stop_words, roots, language)
         clean = list(map(tokeniser.clean, spread_sample(texts)))
         # Where each character is a word, the two kinds would be the same.
         unspaced = language == UNSPACED_LANGUAGE

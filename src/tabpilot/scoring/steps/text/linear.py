@@ -8,9 +8,9 @@ import numpy as np
 
 from tabpilot.archive import require, require_array
 from tabpilot.kernels import kernel
-from tabpilot.scoring.steps.base import Block, Step
+from tabpilot.scoring.steps.base import Block, Form, Step
 from tabpilot.scoring.steps.text.ngrams import Vocabulary
-from tabpilot.scoring.steps.text.readings import ENTRY, Reading, pack, texts_of, unpack, unpack_dense
+from tabpilot.scoring.steps.text.readings import ENTRY, Reading, pack, require_texts, texts_of, unpack, unpack_dense
 from tabpilot.tasks.base import Link, apply_link
 
 if TYPE_CHECKING:
@@ -69,6 +69,11 @@ class TextLinear(Step):
             require_array(weights, "weights", np.float32, None, len(self.bias))
         return len(self.bias)
 
+    def form(self, inputs: Sequence[Form]) -> Form:
+        wanted = ["sparse" if sparse else len(part) for part, sparse in zip(self.weights, self.sparse, strict=True)]
+        require(wanted and list(inputs) == wanted, "a linear model's weights do not match its readings")
+        return "number"
+
     def apply(self, x: "pl.DataFrame") -> Block:
         margin = self.bias
         for column, weights, sparse in zip(x.get_columns(), self.weights, self.sparse, strict=True):
@@ -100,6 +105,11 @@ class MeanVectors(Reading):
 
     def check(self) -> None:
         require_array(self.vectors, "vectors", np.float32, len(self.vocabulary.keys), None)
+        require(self.vectors.size, "there are no vectors")
+
+    def form(self, inputs: Sequence[Form]) -> Form:
+        require_texts(inputs)
+        return len(inputs) * self.vectors.shape[1]
 
     def apply(self, x: "pl.DataFrame") -> Any:
         clean = self.vocabulary.grams.tokeniser.clean

@@ -1,7 +1,8 @@
 """Networks and pretrained encoders, as ONNX graphs."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -9,9 +10,19 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tabpilot.archive import Stored, require, require_array
-from tabpilot.scoring.steps.base import Block, Step
+from tabpilot.errors import TabpilotError
+from tabpilot.scoring.steps.base import MOST_WIDTH, Block, Form, Step
 from tabpilot.scoring.steps.text.linear import unit_length
-from tabpilot.scoring.steps.text.readings import Reading, joined_texts, library, pack, split, texts_of, unpack
+from tabpilot.scoring.steps.text.readings import (
+    Reading,
+    joined_texts,
+    library,
+    pack,
+    require_texts,
+    split,
+    texts_of,
+    unpack,
+)
 from tabpilot.tasks.base import Link, apply_link
 
 if TYPE_CHECKING:
@@ -20,6 +31,17 @@ if TYPE_CHECKING:
 _BATCH_TOKENS = 384
 """Few enough that a layer's activations stay in the processor's cache."""
 _MOST_AVERAGED_BYTES = 10e6
+
+
+@contextmanager
+def _running(part: str) -> Iterator[None]:
+    """Only its own library can check a network or a tokenizer, and a model loads without that."""
+    try:
+        yield
+    except TabpilotError:
+        raise
+    except Exception as error:
+        raise TabpilotError(f"The model's {part} cannot run, so its file may be damaged: {error!s:.300}") from error
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +53,7 @@ class OnnxGraph(Stored):
 
     def check(self) -> None:
         require_array(self.content, "content", np.uint8, None)
+        require(0 < self.outputs <= MOST_WIDTH, "there are no outputs, or too many")
         # ONNX names the file that holds an external tensor under this key, and in no other way.
         require(b"location" not in self.content.tobytes(), "the network refers to another file")
 
@@ -47,6 +70,7 @@ class OnnxGraph(Stored):
         providers = [name for name in runtime.get_available_providers() if name.startswith(("CUDA", "CPU"))]
         return runtime.InferenceSession(self.content.tobytes(), options, providers)
 
+    @_running("network")
     def run(self, sequences: Sequence[np.ndarray]) -> np.ndarray:
         """A batch holds texts of exactly one length, so nothing is padded and no text affects another."""
         by_length = defaultdict(list)
@@ -77,6 +101,11 @@ class Subwords(Reading):
     def _tokenizer(self) -> Any:
         return library("tokenizers").Tokenizer.from_buffer(self.definition.tobytes())
 
+    def form(self, inputs: Sequence[Form]) -> Form:
+        require_texts(inputs)
+        return "tokens"
+
+    @_running("tokenizer")
     def ids(self, texts: Sequence[str]) -> list[np.ndarray]:
         encoded = (self._tokenizer.encode(text[: 12 * self.most]).ids for text in texts)
         return [np.array(ids[:-1][: self.most - 1] + ids[-1:], np.int32) for ids in encoded]
@@ -92,6 +121,10 @@ class Embeddings(Reading):
     subwords: Subwords
     graph: OnnxGraph
     keeps = None
+
+    def form(self, inputs: Sequence[Form]) -> Form:
+        require_texts(inputs)
+        return len(inputs) * self.graph.outputs
 
     def apply(self, x: "pl.DataFrame") -> Any:
         places: dict[str, int] = {}
@@ -109,8 +142,11 @@ class SequenceModel(Step):
     reads_table, keeps = True, "the weights of a network trained on the text, which can memorise some of it"
 
     def width(self, inputs: int) -> int:
-        require(inputs == 1, "there is not one reading")
         return self.graph.outputs
+
+    def form(self, inputs: Sequence[Form]) -> Form:
+        require(list(inputs) == ["tokens"], "a network does not get one reading of tokens")
+        return "number"
 
     def apply(self, x: "pl.DataFrame") -> Block:
         return apply_link(self.link, self.graph.run(split(*unpack(x.to_series(), np.int32))))

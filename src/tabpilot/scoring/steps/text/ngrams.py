@@ -9,7 +9,17 @@ import numpy as np
 
 from tabpilot.archive import Stored, require, require_array
 from tabpilot.kernels import kernel
-from tabpilot.scoring.steps.text.readings import ENTRY, Reading, joined_texts, offsets_of, pack, split, texts_of
+from tabpilot.scoring.steps.base import Form
+from tabpilot.scoring.steps.text.readings import (
+    ENTRY,
+    Reading,
+    joined_texts,
+    offsets_of,
+    pack,
+    require_texts,
+    split,
+    texts_of,
+)
 from tabpilot.scoring.steps.text.words import Tokeniser
 
 if TYPE_CHECKING:
@@ -158,9 +168,10 @@ class NGrams(Reading):
     vocabularies: tuple[tuple[Vocabulary, ...], ...]
     tfidf: bool = True
 
-    def width(self, inputs: int) -> int:
-        require(inputs == len(self.vocabularies) and all(self.vocabularies), "a column has no vocabulary")
-        return 1
+    def form(self, inputs: Sequence[Form]) -> Form:
+        require_texts(inputs)
+        require(len(inputs) == len(self.vocabularies) and all(self.vocabularies), "a column has no vocabulary")
+        return "sparse"
 
     def apply(self, x: "pl.DataFrame") -> Any:
         columns, rows = [texts_of(column) for column in x.get_columns()], list[bytes]()
@@ -182,6 +193,13 @@ class Tokens(Reading):
 
     vocabulary: Vocabulary
     most: int
+
+    def check(self) -> None:
+        require(self.most > 0, "there is no room for a token")
+
+    def form(self, inputs: Sequence[Form]) -> Form:
+        require_texts(inputs)
+        return "tokens"
 
     def apply(self, x: "pl.DataFrame") -> Any:
         grams = self.vocabulary.grams

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
+from tabpilot.archive import require
 from tabpilot.errors import TabpilotError
-from tabpilot.scoring.steps.base import Block, Step, checked_width
+from tabpilot.scoring.steps.base import Block, Form, Step, checked_width
 
 if TYPE_CHECKING:
     import polars as pl
@@ -76,6 +77,10 @@ class Reading(Step):
         return 1
 
 
+def require_texts(inputs: Sequence[Form]) -> None:
+    require(set(inputs) == {"text"}, "a step that reads text gets something else")
+
+
 @dataclass(frozen=True, eq=False)
 class Packed(Reading):
     """An ordinary step's output as a dense reading."""
@@ -83,9 +88,10 @@ class Packed(Reading):
     step: Step
     reads_table, keeps = False, None
 
-    def width(self, inputs: int) -> int:
-        checked_width(self.step, inputs)
-        return 1
+    def form(self, inputs: Sequence[Form]) -> Form:
+        width = checked_width(self.step, len(inputs)) or 0
+        require(width and not self.step.reads_table and self.step.form(inputs) == "number", "there is no block to pack")
+        return width
 
     def apply(self, x: Block) -> Any:
         return pack(np.ascontiguousarray(self.step.apply(x), np.float32))

@@ -8,13 +8,15 @@ from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache, partial
 from typing import Literal
 
-from tabpilot.archive import Stored
+from tabpilot.archive import Stored, require
 from tabpilot.scoring.steps.text.readings import library
 
 BREAK = "\n"
 """The word that stands between sentences. No n-gram holds it."""
 UNSPACED = "\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
 """Chinese and Japanese characters, each of which counts as a word."""
+ROOT_LANGUAGES = ("en", "de", "fr", "es", "it", "pt", "nl", "sv", "id", "ru")
+"""Those that have both stems and lemmas."""
 _MARKS = "\0-/:-@\\[-^`{-\xbf\xd7\xf7\u060c\u061f\u0964\u2000-\u2bff\u3000-\u303f\ufe00-\uff0f\uff1a-\uff20"
 _EMOJI = "\U0001f000-\U0001faff"
 _SENTENCE_END = re.compile(r"(?<=[.!?…])\s+|(?<=[。！？])|\n")
@@ -43,6 +45,9 @@ class Tokeniser(Stored):
     stop_words: tuple[str, ...] = ()
     roots: Literal["stems", "lemmas"] | None = None
     language: str = ""
+
+    def check(self) -> None:
+        require(not self.roots or self.language in ROOT_LANGUAGES, "the language has no stems or lemmas")
 
     def clean(self, text: str) -> str:
         """Standardising folds case, width and HTML escapes, makes all links alike, and shortens stretched letters."""
