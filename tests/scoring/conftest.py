@@ -6,14 +6,19 @@ import pytest
 from tables import awkward_block
 
 from tabpilot.builtin.models.trees import Tree, forest_of
-from tabpilot.data.schema import CategoryColumn, DateColumn, NumberColumn, Schema
+from tabpilot.builtin.text.graphs import GraphWriter
+from tabpilot.builtin.text.vocabulary import learn_vocabulary
+from tabpilot.data.example import tickets
+from tabpilot.data.schema import CategoryColumn, DateColumn, NumberColumn, Schema, TextColumn
 from tabpilot.metrics.score import Score
 from tabpilot.scoring import steps as s
 from tabpilot.scoring.graph import Graph, Node
 from tabpilot.scoring.model import Head, Model
 from tabpilot.scoring.sketches import Sketches
-from tabpilot.tasks.classification import Multiclass
+from tabpilot.scoring.steps import text as t
+from tabpilot.tasks.classification import Binary, Multiclass
 from tabpilot.tasks.regression import Regression
+from tabpilot.tasks.tags import Tags
 
 
 def random_forest(rng, inputs, outputs):
@@ -77,3 +82,52 @@ def every_step(plain_rows):
     sketches = Sketches.of(schema, schema.encode(plain_rows).block, schema.features)
     graph = Graph(nodes, (*names("p", 3), "value"))
     return Model(schema, graph, heads, label_types={"y": "Int8"}, about={"id": "made-up"}, sketches=sketches)
+
+
+@pytest.fixture(scope="session")
+def text_rows():
+    return tickets(30).select("subject", "body", number="ticket_id")
+
+
+@pytest.fixture(scope="session")
+def every_text_step(text_rows):
+    """A made-up model with each kind of step that reads text, and two tags to predict."""
+    tokenizers = pytest.importorskip("tokenizers")
+    rng = np.random.default_rng(0)
+
+    def floats(*shape):
+        return rng.normal(size=shape).astype(np.float32)
+
+    def vocabulary(words, longest, **options):
+        grams = t.Grams(t.Tokeniser(**options), words, longest)
+        return learn_vocabulary(grams, list(map(grams.tokeniser.clean, text_rows["body"])), 20)
+
+    def network(width):
+        writer = GraphWriter()
+        return writer.finish(writer.op("ReduceMean", writer.embed(floats(22, width)), axes=[1], keepdims=0), width)
+
+    pieces = {piece: i for i, piece in enumerate(["[UNK]", "[CLS]", "[SEP]", "my", "order", "is"])}
+    subwords = t.Subwords(np.frombuffer(tokenizers.BertWordPieceTokenizer(pieces).to_str().encode(), np.uint8), 16)
+    stems = vocabulary(True, 2, sentences=True, stop_words=("my",), roots="stems", language="en")
+    readings = {
+        "ngrams": t.NGrams(((stems, vocabulary(False, 3)), (vocabulary(True, 1),))),
+        "vectors": t.MeanVectors(vocabulary(True, 1), floats(20, 3)),
+        "embeddings": t.Embeddings(subwords, network(4)),
+        "tokens": t.Tokens(vocabulary(True, 1), 10),
+        "subwords": subwords,
+    }
+    weights = floats(60, 2), floats(6, 2), floats(8, 2), floats(5, 2)
+    linear = t.TextLinear(weights, (True, False, False, False), floats(2), "sigmoid")
+    networks = s.Mean(tuple(t.SequenceModel(network(1), "sigmoid") for _ in range(2)))
+    nodes = (
+        *(Node(step, ("subject", "body"), (name,)) for name, step in readings.items()),
+        Node(t.Packed(s.Network.linear(floats(1, 5), floats(5))), ("number",), ("packed",)),
+        Node(linear, ("ngrams", "vectors", "embeddings", "packed"), ("a0", "b0")),
+        Node(networks, ("tokens",), ("a1",)),
+        Node(t.SequenceModel(network(1), "sigmoid"), ("subwords",), ("b1",)),
+        Node(s.Blend(np.float32([0.5, 0.5])), ("a0", "b0", "a1", "b1"), ("a", "b")),
+    )
+    schema = Schema((TextColumn("subject"), TextColumn("body"), NumberColumn("number")))
+    tasks = (Binary(f"y.{tag}", (False, True), ("False", "True")) for tag in "ab")
+    heads = tuple(Head(task, Score("auc", 1, 0, 2, 3, 9), np.ones(1)) for task in tasks)
+    return Model(schema, Graph(nodes, ("a", "b")), heads, Tags("y", ("a", "b")), about={"id": "made-up"})

@@ -4,6 +4,7 @@ import copy
 import json
 import pickle
 import random
+import re
 import zipfile
 from collections import Counter
 from dataclasses import dataclass, replace
@@ -36,6 +37,12 @@ def path(tmp_path):
     return tmp_path / "model.tabpilot"
 
 
+@pytest.fixture(params=[("every_step", "plain_rows"), ("every_text_step", "text_rows")], ids=["plain", "text"])
+def made_up(request):
+    """A model, and rows for it."""
+    return map(request.getfixturevalue, request.param)
+
+
 def members(path):
     with zipfile.ZipFile(path) as archive:
         return json.loads(archive.read("manifest.json")), archive.read("arrays.bin")
@@ -59,7 +66,7 @@ def outcome(path, rows):
         assert len(model.predict(rows[:30])) == 30 and model.predict_row(rows.row(0, named=True))
         assert repr(model) and FeedWatch(model)
     except tp.TabpilotError as error:
-        assert "lack columns" in str(error)
+        assert re.search("lack columns|(network|tokenizer) cannot run", str(error))
     return "scored"
 
 
@@ -75,9 +82,10 @@ def with_step(model, kind, **changes):
     return replace(model, graph=replace(model.graph, nodes=tuple(nodes)))
 
 
-def test_saving_changes_no_prediction(every_step, plain_rows, path):
-    every_step.save(path)
-    assert_frame_equal(tp.load(path).predict(plain_rows), every_step.predict(plain_rows), check_exact=True)
+def test_saving_changes_no_prediction(made_up, path):
+    model, rows = made_up
+    model.save(path)
+    assert_frame_equal(tp.load(path).predict(rows), model.predict(rows), check_exact=True)
 
 
 DTYPES = arrays.boolean_dtypes() | arrays.integer_dtypes() | arrays.unsigned_integer_dtypes()
@@ -108,8 +116,9 @@ def test_a_file_that_is_cut_short_or_has_a_bit_flipped(every_step, plain_rows, p
 
 
 @pytest.mark.parametrize("compress", [False, True])
-def test_an_altered_manifest(every_step, plain_rows, path, compress):
-    write_archive(path, every_step, compress=compress)
+def test_an_altered_manifest(made_up, path, compress):
+    model, rows = made_up
+    write_archive(path, model, compress=compress)
     (original, content), rng, outcomes = members(path), random.Random(compress), Counter()
     for _ in range(500):
         manifest = copy.deepcopy(original)
@@ -122,7 +131,7 @@ def test_an_altered_manifest(every_step, plain_rows, path, compress):
         else:
             node[key] = node[key] + rng.choice([-1, 1]) if change == 2 and type(node[key]) is int else rng.choice(ODD)
         write_members(path, manifest, content)
-        outcomes[outcome(path, plain_rows)] += 1
+        outcomes[outcome(path, rows)] += 1
     assert outcomes["refused"] > 300 and outcomes["scored"] > 10
 
 
@@ -144,6 +153,29 @@ def test_altered_arrays(every_step, plain_rows, path):
         write_members(path, manifest, content)
         outcomes[outcome(path, plain_rows)] += 1
     assert outcomes["refused"] > 100 and outcomes["scored"] > 100
+
+
+def test_altered_arrays_of_text_steps(every_text_step, text_rows, path):
+    """A vocabulary's keys, weights, and the bytes of networks and tokenizers."""
+    write_archive(path, every_text_step, compress=False)
+    (manifest, original), rng, outcomes = members(path), random.Random(0), Counter()
+    for start, end in [node["bytes"] for node, key in places(manifest) if key == "bytes"] * 8:
+        content = bytearray(original)
+        content[rng.randrange(start, end)] = rng.choice([0, 1, 127, 255])
+        write_members(path, manifest, content)
+        outcomes[outcome(path, text_rows)] += 1
+    assert outcomes["refused"] and outcomes["scored"] > 100
+
+
+def test_a_step_that_is_wired_to_the_wrong_reading(every_text_step, text_rows, path):
+    nodes, outcomes = every_text_step.graph.nodes, Counter()
+    for place, node in enumerate(nodes):
+        for name in ["body", "number", *(earlier.outputs[0] for earlier in nodes[:place])]:
+            for inputs in {(name, *node.inputs[1:]), (*node.inputs[:-1], name)}:
+                rewired = (*nodes[:place], replace(node, inputs=inputs), *nodes[place + 1 :])
+                replace(every_text_step, graph=replace(every_text_step.graph, nodes=rewired)).save(path)
+                outcomes[outcome(path, text_rows)] += 1
+    assert outcomes["refused"] > 50 and outcomes["scored"] > 10
 
 
 @pytest.mark.parametrize(

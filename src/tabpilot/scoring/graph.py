@@ -1,7 +1,7 @@
 """Steps wired together by the names of the features that they read and write."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
@@ -11,7 +11,7 @@ import numpy as np
 
 from tabpilot.archive import Stored, holds_code, require
 from tabpilot.scoring.steps import Block, Step
-from tabpilot.scoring.steps.base import MOST_WIDTH, checked_width
+from tabpilot.scoring.steps.base import MOST_WIDTH, Form, checked_width
 from tabpilot.scoring.threads import share_out, thread_count
 
 if TYPE_CHECKING:
@@ -31,6 +31,7 @@ class Node(Stored):
         require(self.outputs and len(self.inputs) <= MOST_WIDTH, "there are no outputs, or too many inputs")
         width = checked_width(self.step, len(self.inputs))
         require(width in (None, len(self.outputs)), "the outputs do not match the step")
+        require(not self.step.reads_table or len(set(self.inputs)) == len(self.inputs), "a table has a column twice")
 
     @property
     def needs(self) -> Sequence[str]:
@@ -69,15 +70,15 @@ class Graph(Stored):
         merged = [node for _, alike in groupby(sorted(kept, key=place), place) for node in _merge(list(alike))]
         return cls(tuple(merged), tuple(outputs))
 
-    def check_wiring(self, inputs: Sequence[str]) -> None:
-        """Each feature is written once, and before it is needed, so there is no cycle."""
-        known = set(inputs)
+    def check_wiring(self, inputs: Sequence[str], texts: Collection[str]) -> None:
+        """Each feature is written once, before it is needed and in the form that is needed. So there is no cycle."""
+        known: dict[str, Form] = {name: "text" if name in texts else "number" for name in inputs}
         for node in self.nodes:
-            require(known.issuperset(node.needs), "a step needs a feature that nothing before it gives")
-            known.update(node.outputs)
+            require(known.keys() >= set(node.needs), "a step needs a feature that nothing before it gives")
+            known |= dict.fromkeys(node.outputs, node.step.form([known.get(name, "number") for name in node.inputs]))
         require(len(known) == len(inputs) + sum(len(node.outputs) for node in self.nodes), "a feature is given twice")
         require(len(known) <= MOST_WIDTH, f"there are more than {MOST_WIDTH:,} features")
-        require(known.issuperset(self.outputs), "nothing gives one of the outputs")
+        require(all(known.get(name) in ("number", "text") for name in self.outputs), "nothing gives one of the outputs")
 
     @cached_property
     def needs(self) -> set[str]:

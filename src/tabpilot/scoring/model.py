@@ -60,7 +60,7 @@ class Model(Stored):
     sketches: Sketches | None = None
 
     def check(self) -> None:
-        self.graph.check_wiring(self.schema.features)
+        self.graph.check_wiring(self.schema.features, {c.name for c in self.schema.columns if c.kind == "text"})
         outputs = sum(head.task.width for head in self.heads)
         require(0 < outputs == len(self.graph.outputs), "the graph's outputs do not match the targets")
         require(all(re.fullmatch(r"(U?Int|Float)\d+", name) for name in self.label_types.values()), "a type is unknown")

@@ -1,7 +1,7 @@
 """The step contract."""
 
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
@@ -9,6 +9,8 @@ from tabpilot.archive import Stored, require
 
 Block = np.ndarray
 """A float32 array of (rows, features), with NaN for missing. Column-major order is the fast one."""
+Form = Literal["number", "text", "sparse", "tokens"] | int
+"""What a feature holds for each row. The last three are readings, and a whole number is a dense one's width."""
 MOST_WIDTH = 1_000_000
 
 
@@ -31,6 +33,11 @@ class Step(Stored):
     def width(self, inputs: int) -> int | None:
         """How many outputs so many inputs give, or None if only running it tells. `require`s that the inputs suit."""
         return None
+
+    def form(self, inputs: Sequence[Form]) -> Form:
+        """The form of its outputs. `require`s that it can read inputs of these forms."""
+        require({"number", "text"}.issuperset(inputs), "a step gets a reading that it cannot read")
+        return "number"
 
     def reads(self) -> np.ndarray | None:
         """The positions of the inputs that matter, or None for all. The others need not be computed."""

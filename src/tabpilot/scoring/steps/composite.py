@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tabpilot.archive import require, require_array, require_indices
-from tabpilot.scoring.steps.base import Block, Step, checked_width
+from tabpilot.scoring.steps.base import Block, Form, Step, checked_width
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +32,7 @@ class Chain(Step):
     def check(self) -> None:
         require(self.steps, "there are no steps")
         require(not any(step.reads_table for step in self.steps[self.reads_table :]), "a step would get no table")
+        require(not any(step.gives_reading for step in self.steps), "a step gives no block")
 
     def width(self, inputs: int) -> int | None:
         for step in self.steps:
@@ -70,6 +71,10 @@ class Mean(Step):
         widths = {checked_width(step, inputs) for step in self.steps}
         require(len(widths) == 1, "the steps differ in width")
         return widths.pop()
+
+    def form(self, inputs: Sequence[Form]) -> Form:
+        require(all(step.form(inputs) == "number" for step in self.steps), "a step gives no block")
+        return "number"
 
     @property
     def reads_table(self) -> bool:  # type: ignore[override]
