@@ -10,6 +10,7 @@ from tables import codes
 
 import tabpilot as tp
 from tabpilot.builtin.text import with_text_recipes
+from tabpilot.data.example import tickets
 from tabpilot.recipes.registry import Registry
 from tabpilot.scoring.steps.text import Embeddings, NGrams, TextLinear
 from tabpilot.search.journal import Journal
@@ -164,10 +165,9 @@ def test_three_targets_share_one_vocabulary_and_one_encoder(train, questions, mi
     assert len(steps(model, NGrams)) == len(steps(model, Embeddings)) == 1
 
 
-def test_questions_get_a_list_of_tags(train, questions):
-    tags = [[topic, *["urgent"] * now] for topic, now in questions["topic", "urgent"].rows()]
-    model = train(questions.select("question", y=pl.Series(tags))).model
-    assert model.predict_row({"question": "question about two card right now"})["y"] == ["card", "urgent"]
+def test_text_alone_gets_a_list_of_tags(train):
+    model = train(tickets(300).select("body", y=pl.col("tags").str.split(", "))).model
+    assert model.predict_row({"body": "I cannot sign in. I want my money back."})["y"] == ["login", "refund"]
 
 
 @pytest.mark.parametrize("header", ["", "4 2\n"])
