@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import polars as pl
@@ -11,12 +10,13 @@ import polars as pl
 from tabpilot.data.schema import Schema
 from tabpilot.errors import TabpilotError, listed, unknown
 from tabpilot.experiment import checks
+from tabpilot.experiment.keeper import Keeper
 from tabpilot.experiment.recipes import Added
-from tabpilot.experiment.run import Progress
 from tabpilot.findings import Finding
 from tabpilot.forecasting.backtest import Backtest, plan_origins
 from tabpilot.forecasting.hosted import check_cards
 from tabpilot.forecasting.periods import infer_seasons
+from tabpilot.forecasting.plan import Plan
 from tabpilot.forecasting.portfolio import BUILT_IN
 from tabpilot.forecasting.pretrained import CHRONOS, find_weights
 from tabpilot.forecasting.run import Run
@@ -24,7 +24,6 @@ from tabpilot.forecasting.series import Series
 from tabpilot.forecasting.verdict import Judge
 from tabpilot.metrics.forecast import find_forecast_metric
 from tabpilot.recipes.registry import match
-from tabpilot.report.progress import Lines
 from tabpilot.scoring.forecast.forecaster import Forecast
 from tabpilot.search.pool import Pool
 from tabpilot.settings import Settings
@@ -81,15 +80,11 @@ class Job:
         return Schema((*layout.static, *layout.known, *layout.past))
 
     def plan(self, workers: int) -> list[str]:
-        """What `execute` would do. The run that works this out has an empty folder, and writes nothing."""
-        with TemporaryDirectory() as empty:
-            run = Run(self, Path(empty), {}, 0.0, Lines(quiet=True))
-            run.prepare(workers)
-        return run.record["plan"]
+        return Plan.of(self, workers).lines
 
-    def execute(self, folder: Path, record: dict[str, Any], started: float, progress: Progress, workers: Pool) -> None:
+    def execute(self, keeper: Keeper, workers: Pool) -> None:
         """Write the experiment's folder. Methods that its journal already holds are not run again."""
-        Run(self, folder, record, started, progress).execute(workers)
+        Run(self, Plan.of(self, workers.count), keeper).execute(workers)
 
 
 def _check_settings(settings: Settings) -> None:

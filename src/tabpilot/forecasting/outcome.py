@@ -10,6 +10,7 @@ import numpy as np
 
 from tabpilot import __version__
 from tabpilot.archive import holds_code
+from tabpilot.experiment.keeper import Results
 from tabpilot.experiment.outcome import leaderboard_entry, run_findings
 from tabpilot.findings import Finding
 from tabpilot.forecasting.backtest import newcomer
@@ -21,6 +22,7 @@ from tabpilot.scoring.forecast.smoothing import Smoothing, context_periods
 from tabpilot.scoring.graph import Graph
 from tabpilot.scoring.model import Head
 from tabpilot.search.journal import Journal
+from tabpilot.search.trials import Trial
 
 if TYPE_CHECKING:
     from tabpilot.forecasting.job import Job
@@ -73,18 +75,30 @@ class Outcome:
             newcomer=typical,
         )
 
+    def results(self, status: str) -> Results:
+        recipes = list(dict.fromkeys(trial.candidate.recipe for trial in self.weights))
+        return Results(
+            self.model,
+            self.judge.holdout(self.bands, self.job.series.rows),
+            [self.judge.metric.greater_is_better],
+            int(np.count_nonzero(~np.isnan(self.job.series.panel.y))),
+            self.judge.backtest.describe(),
+            [*self.job.findings, *self._findings(status)],
+            self._leaderboard(),
+            {"chosen": {"models": recipes}, "importance": []},
+        )
+
     def evidence(self) -> Evidence:
         backtest = self.judge.backtest
         panels = self.judge.panel(self.bands), self.judge.panel(self.baseline)
         return Evidence(backtest.question, backtest.audit, backtest.actual, self.bands, self.baseline[..., 0], *panels)
 
-    def leaderboard(self) -> list[dict[str, Any]]:
+    def _leaderboard(self) -> list[dict[str, Any]]:
         """Scores are on the search windows. Members first, then by score."""
 
-        def rank(trial: Any) -> tuple[float, float]:
-            return -self.weights.get(trial, 0), math.inf if math.isnan(trial.score) else self.judge.metric.error(
-                trial.score
-            )
+        def rank(trial: Trial) -> tuple[float, float]:
+            error = math.inf if math.isnan(trial.score) else self.judge.metric.error(trial.score)
+            return -self.weights.get(trial, 0), error
 
         return [
             leaderboard_entry(trial, self.weights.get(trial, 0.0)) for trial in sorted(self.journal.trials, key=rank)
@@ -100,7 +114,7 @@ class Outcome:
                 return None if better else ("last value", score.baseline)
         return None
 
-    def findings(self, status: str) -> list[Finding]:
+    def _findings(self, status: str) -> list[Finding]:
         target, score, limit, findings = (self.judge.task.target,), self.score, self.job.settings.time_limit, []
         if len(self.trials) == 1 and self.job.models != (self.trials[0].candidate.recipe,):
             advice = f" Allow at least {max(2 * limit, 5):,.0f} s." if limit and status == "finished" else ""

@@ -1,10 +1,10 @@
 """A run without a target, from its table to the same folder that any experiment has."""
 
 import math
+import operator
 import time
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -17,14 +17,12 @@ from tabpilot.experiment import folder as files
 from tabpilot.experiment.checks import check_columns
 from tabpilot.experiment.columns import column_features, informative
 from tabpilot.experiment.dataset import Dataset
-from tabpilot.experiment.outcome import scores
+from tabpilot.experiment.keeper import Keeper, Results
 from tabpilot.experiment.results import Experiment
-from tabpilot.experiment.run import Progress
-from tabpilot.files import replacing
 from tabpilot.findings import Finding
 from tabpilot.recipes.contracts import Feature
 from tabpilot.report.unsupervised import finish_unsupervised
-from tabpilot.scoring.model import MODEL_FILE
+from tabpilot.scoring.model import Model
 from tabpilot.scoring.steps.lookup import number_rows
 from tabpilot.search.journal import Journal
 from tabpilot.search.pool import Pool
@@ -71,50 +69,33 @@ class Job:
     def schema(self) -> Schema:
         return self.data.schema
 
-    def execute(self, folder: Path, record: dict[str, Any], started: float, progress: Progress, workers: Pool) -> None:
+    def execute(self, keeper: Keeper, workers: Pool) -> None:
         """Write the model, the record and the report. The work is small, so it is done here and not by `workers`."""
         settings, data, limit = self.settings, self.data, self.settings.time_limit or math.inf
-        record |= {
-            "plan": self.plan(workers.count),
-            "settings": settings.model_dump(mode="json", exclude_defaults=True),
-        }
-        files.write_record(folder, {"status": "running", "findings": [], "leaderboard": []} | record)
-        progress.begin(record["plan"], min(limit, 5))
-        progress.findings(self.findings)
+        keeper.begin(self.plan(workers.count), min(limit, 5), self.findings)
+        keeper.record["settings"] = settings.model_dump(mode="json", exclude_defaults=True)
+        files.write_record(keeper.folder, {"status": "running", "findings": [], "leaderboard": []} | keeper.record)
 
         entries: list[Entry] = []
         held, learning = np.split(
             np.random.default_rng(settings.seed).permutation(data.training), [min(data.training // 4, _MOST_HELD_OUT)]
         )
-        log = partial(self._log, Journal(folder), entries, progress)
-        assignment = Assignment(data, self.features, self.recipes, settings, learning, held, log, started + 0.7 * limit)
+        log, deadline = partial(self._log, Journal(keeper.folder), entries, keeper), keeper.started + 0.7 * limit
+        assignment = Assignment(data, self.features, self.recipes, settings, learning, held, log, deadline)
         learnt = (find_clusters if settings.task == "clustering" else find_anomalies)(assignment)
+        keeper.status = "interrupted" if learnt.interrupted else "finished"
         findings = [*self.findings, *learnt.findings, *_ending(learnt, assignment)]
 
+        began, more = time.time(), learnt.record | {"chosen": learnt.chosen}
         model, answers = build_model(data, learnt)
         if "cluster" in answers:
             features = [feature for feature in self.features if feature.name in learnt.graph.needs]
-            record["clusters"] = describe_clusters(data, features, answers["cluster"], learnt.task.width)
-            model.about["clusters"] = [cluster["description"] for cluster in record["clusters"]]
-        model.save(folder / MODEL_FILE)
-        with replacing(folder / files.HOLDOUT) as scratch:
-            places = {"row": data.positions[held], "fold": np.zeros(len(held), np.int64)}
-            pl.DataFrame(places | learnt.held_out).sort("row").write_parquet(scratch)
-        record |= learnt.record | {
-            "status": "interrupted" if learnt.interrupted else "finished",
-            "model_id": model.id,
-            "scores": scores(model, [True]),
-            "seconds": round(time.time() - started, 2),
-            "rows": data.training,
-            "validation": learnt.validation,
-            "findings": [asdict(finding) for finding in findings],
-            "leaderboard": _leaderboard(entries, learnt, len(model.columns)),
-            "features": [],
-            "rules": [],
-            "chosen": learnt.chosen,
-        }
-        files.write_record(folder, record)
-        finish_unsupervised(Experiment(folder), data, answers, learnt.map)
+            more["clusters"] = describe_clusters(data, features, answers["cluster"], learnt.task.width)
+            model.about["clusters"] = [cluster["description"] for cluster in more["clusters"]]
+        places = {"row": data.positions[held], "fold": np.zeros(len(held), np.int64)}
+        holdout, board = pl.DataFrame(places | learnt.held_out).sort("row"), _leaderboard(entries, learnt, model)
+        keeper.save(Results(model, holdout, [True], data.training, learnt.validation, findings, board, more), began)
+        finish_unsupervised(Experiment(keeper.folder), data, answers, learnt.map)
 
     def plan(self, workers: int) -> list[str]:
         kinds = [column.kind for column in self.schema.columns]
@@ -125,7 +106,7 @@ class Job:
             f"Models: {', '.join(self.recipes)}",
         ]
 
-    def _log(self, journal: Journal, entries: list[Entry], progress: Progress, entry: Entry) -> None:
+    def _log(self, journal: Journal, entries: list[Entry], keeper: Keeper, entry: Entry) -> None:
         entries.append(entry)
         target, metric = (
             ("cluster", "silhouette") if self.settings.task == "clustering" else ("anomaly_score", "stability")
@@ -133,7 +114,7 @@ class Job:
         candidate = Candidate(entry.name, entry.recipe, entry.options, (), seed=self.settings.seed)
         trial = Trial(len(journal.trials), target, candidate, entry.failure, score=entry.score, seconds=entry.seconds)
         journal.add_trial(trial, None)
-        progress.trial(trial, metric, np.fmax.reduce([one.score for one in entries if not one.failure]))
+        keeper.announce(trial, journal.trials[-len(entries) :], metric, operator.neg)
 
 
 def _sample(rows: int, columns: int, settings: Settings, findings: list[Finding]) -> np.ndarray:
@@ -173,7 +154,7 @@ def _ending(learnt: Learnt, assignment: Assignment) -> list[Finding]:
     return [Finding("time-limit", (), message, "note")] if assignment.late else []
 
 
-def _leaderboard(entries: list[Entry], learnt: Learnt, columns: int) -> list[dict[str, Any]]:
+def _leaderboard(entries: list[Entry], learnt: Learnt, model: Model) -> list[dict[str, Any]]:
     """The members first, then by score. Only the model as a whole is timed and sized."""
     rows: list[dict[str, Any]] = [
         {
@@ -185,7 +166,7 @@ def _leaderboard(entries: list[Entry], learnt: Learnt, columns: int) -> list[dic
             "fit_seconds": entry.seconds,
             "row_microseconds": None,
             "megabytes": None,
-            "features": columns,
+            "features": len(model.columns),
             "failure": entry.failure,
         }
         for entry in entries
