@@ -14,9 +14,9 @@ if TYPE_CHECKING:
     import polars as pl
 
     from tabpilot.data.schema import Schema
+    from tabpilot.experiment.keeper import Keeper
     from tabpilot.experiment.recipes import Added
     from tabpilot.experiment.results import Experiment
-    from tabpilot.experiment.run import Progress
 
 # The heavy imports are made inside `_conduct`, once the workers have been started and while they make theirs.
 
@@ -29,7 +29,7 @@ class Job(Protocol):
     @property
     def schema(self) -> "Schema": ...
     def plan(self, workers: int) -> list[str]: ...
-    def execute(self, folder: Path, record: dict, started: float, progress: "Progress", workers: Pool) -> None: ...
+    def execute(self, keeper: "Keeper", workers: Pool) -> None: ...
 
 
 def train(data: Any, target: Any = None, **settings: Any) -> "Experiment":
@@ -128,6 +128,7 @@ def _conduct(
         from threadpoolctl import threadpool_limits
 
         from tabpilot.experiment import folder as files
+        from tabpilot.experiment.keeper import Keeper
         from tabpilot.experiment.recipes import added_recipes
         from tabpilot.experiment.results import Experiment
         from tabpilot.experiment.tables import read_tables
@@ -154,7 +155,7 @@ def _conduct(
             del tables  # The job keeps what it needs, which may be a small sample.
         # Idle BLAS threads spin, which would take a core from the workers.
         with terminal_progress(settings.quiet) as progress, threadpool_limits(1):
-            job.execute(folder, record, started, progress, workers)
+            job.execute(Keeper(folder, record, started, progress), workers)
             experiment = Experiment(folder, trust=bool(added.cards))
             progress.findings(experiment.findings)
     return experiment

@@ -2,17 +2,17 @@
 
 from dataclasses import asdict, dataclass
 from functools import partial
-from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import polars as pl
 
 from tabpilot.data.schema import Schema
+from tabpilot.experiment.keeper import Keeper
 from tabpilot.experiment.plan import Plan
 from tabpilot.experiment.recipes import Added
 from tabpilot.experiment.replay import refit_members
 from tabpilot.experiment.results import Experiment
-from tabpilot.experiment.run import Progress, Run
+from tabpilot.experiment.run import Run
 from tabpilot.experiment.study import Study
 from tabpilot.findings import Finding
 from tabpilot.report.experiment import finish_experiment
@@ -53,10 +53,10 @@ class Job:
     def plan(self, workers: int) -> list[str]:
         return self.study.describe(self.study.expected_seconds(workers), workers)
 
-    def execute(self, folder: Path, record: dict[str, Any], started: float, progress: Progress, workers: Pool) -> None:
+    def execute(self, keeper: Keeper, workers: Pool) -> None:
         study, trust = self.study, bool(self.added.cards)
-        record["sizes"] = asdict(study.plan)
+        keeper.record["sizes"] = asdict(study.plan)
         work = partial(refit_members, self.source) if self.source else Run.search
-        verdicts = Run(study, folder, record, started, progress, trust).execute(workers, work)
+        verdicts = Run(study, keeper, trust).execute(workers, work)
         audited = [verdict.predictions[study.scheme.audit] for verdict in verdicts]
-        self.added.finish(finish_experiment, Experiment(folder, trust), study, audited, self.test)
+        self.added.finish(finish_experiment, Experiment(keeper.folder, trust), study, audited, self.test)
