@@ -12,7 +12,7 @@ from tabpilot.metrics.clustering import silhouette
 from tabpilot.unsupervised.contract import Assignment, Entry
 from tabpilot.unsupervised.partitions import Partition, likelihood
 
-MOST_CLUSTERS = 20
+_USUAL_CLUSTERS, MOST_CLUSTERS = 8, 20
 SILHOUETTE_ROWS = 2000
 
 
@@ -44,9 +44,10 @@ class Choice:
         counts = [fixed] if fixed else range(2, min(MOST_CLUSTERS, distinct, max(2, len(self.z) // 5)) + 1)
         for recipe in self.assignment.recipes:
             for count in counts:
-                if self.tried and self.assignment.late:
+                # Even with no time left, k-means is quick enough to try the usual numbers.
+                if self.tried and self.assignment.late and (recipe != "kmeans" or count > _USUAL_CLUSTERS):
                     return
-                if self.tried and count > (fixed or max(8, self._top().partition.count + 3)):
+                if self.tried and count > (fixed or max(_USUAL_CLUSTERS, self._top().partition.count + 3)):
                     break
                 if recipe == "kmeans" or not self.tried or len(self.z) >= 3 * count * (self.z.shape[1] + 1):
                     self._try(recipe, count)
@@ -67,7 +68,7 @@ class Choice:
         return max(self.tried, key=lambda one: one.silhouette)
 
     def _try(self, recipe: str, count: int) -> None:
-        began, restarts = time.time(), 2 + self.assignment.accuracy
+        began, restarts = time.time(), 3 if self.assignment.late else 2 + self.assignment.accuracy
         partition = Partition.fit(
             recipe, self.z, count, self.assignment.settings.seed, restarts if recipe == "kmeans" else restarts // 3
         )

@@ -15,7 +15,7 @@ from tabpilot.unsupervised.screening import telling_features
 from tabpilot.unsupervised.space import Space
 from tabpilot.unsupervised.view import View, principal_axes, projected
 
-_MAP_ROWS = 1500
+_MAP_ROWS, _HURRIED_FEATURES = 1500, 200
 
 
 def find_clusters(assignment: Assignment) -> Learnt:
@@ -81,6 +81,11 @@ def _judge(view: View, partition: Partition, assignment: Assignment, findings: l
     """What as many clusters score in a like table that has none, and that in words. A finding says if it is as good."""
     draws, seed = 3 if assignment.late else 12 if len(view.x) < 500 else 6, assignment.settings.seed
     labels = partition.labels(view.x @ view.axes)
+    if len(features := np.unique(view.owners)) > _HURRIED_FEATURES and not assignment.has_time(
+        6e-6 * len(features) ** 2
+    ):
+        # Null tables cost the square of the width or more. A random part of it is as fair to them as to the real rows.
+        view = view.part(np.random.default_rng(seed).choice(features, _HURRIED_FEATURES, replace=False))
     contest = round_contest(view, partition.count, draws, seed, labels)
     meaning = f"a like table with no clusters scores {contest.baseline:.3f}"
     if contest.won:

@@ -47,7 +47,10 @@ class Assignment:
 
     @property
     def late(self) -> bool:
-        return time.time() > self.deadline
+        return not self.has_time(0)
+
+    def has_time(self, seconds: float) -> bool:
+        return time.time() + seconds <= self.deadline
 
 
 @dataclass(frozen=True)

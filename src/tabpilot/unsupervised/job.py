@@ -29,9 +29,7 @@ from tabpilot.search.pool import Pool
 from tabpilot.search.trials import Candidate, Trial
 from tabpilot.settings import Settings
 from tabpilot.unsupervised import checks
-from tabpilot.unsupervised.anomaly import find_anomalies
 from tabpilot.unsupervised.assemble import build_model
-from tabpilot.unsupervised.clustering import find_clusters
 from tabpilot.unsupervised.contract import Assignment, Entry, Learnt
 from tabpilot.unsupervised.words import describe_clusters
 
@@ -60,9 +58,10 @@ class Job:
         findings += encoded.findings
         data = Dataset(schema, encoded.block, encoded.table, [], np.ones(len(rows)), rows, len(rows))
         features = _usable(informative(data, column_features(data, settings), findings), settings, findings)
-        distinct = number_rows(data.block[:, [schema.features.index(f.name) for f in features]]).max() + 1
-        if distinct < (settings.n_clusters or 0):
-            raise TabpilotError(f"n_clusters is {settings.n_clusters}, but there are only {distinct} different rows.")
+        if count := settings.n_clusters:
+            distinct = number_rows(data.block[:, [schema.features.index(f.name) for f in features]]).max() + 1
+            if distinct < count:
+                raise TabpilotError(f"n_clusters is {count}, but there are only {distinct} different rows.")
         return cls(settings, data, features, recipes, findings)
 
     @property
@@ -82,7 +81,7 @@ class Job:
         )
         log, deadline = partial(self._log, Journal(keeper.folder), entries, keeper), keeper.started + 0.7 * limit
         assignment = Assignment(data, self.features, self.recipes, settings, learning, held, log, deadline)
-        learnt = (find_clusters if settings.task == "clustering" else find_anomalies)(assignment)
+        learnt = _learn(assignment)
         keeper.status = "interrupted" if learnt.interrupted else "finished"
         findings = [*self.findings, *learnt.findings, *_ending(learnt, assignment)]
 
@@ -115,6 +114,17 @@ class Job:
         trial = Trial(len(journal.trials), target, candidate, entry.failure, score=entry.score, seconds=entry.seconds)
         journal.add_trial(trial, None)
         keeper.announce(trial, journal.trials[-len(entries) :], metric, operator.neg)
+
+
+def _learn(assignment: Assignment) -> Learnt:
+    """Each task imports only its own part of scikit-learn."""
+    if assignment.settings.task == "clustering":
+        from tabpilot.unsupervised.clustering import find_clusters
+
+        return find_clusters(assignment)
+    from tabpilot.unsupervised.anomaly import find_anomalies
+
+    return find_anomalies(assignment)
 
 
 def _sample(rows: int, columns: int, settings: Settings, findings: list[Finding]) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
-from scipy.special import chdtrc
+from scipy.special import chdtri
 
 from tabpilot.unsupervised.contract import Assignment
 from tabpilot.unsupervised.nulls import round_contest
@@ -55,6 +55,6 @@ def _links(codes: list[np.ndarray]) -> np.ndarray:
     squares = np.add.reduceat(np.add.reduceat((cells.T @ cells) ** 2, starts), starts, axis=1)
     units = np.array([(column - column.mean()) / (column.std() or 1) for column in codes])
     tests = [(squares, np.maximum(np.outer(sizes - 1, sizes - 1), 1)), ((units @ units.T) ** 2 / rows, 1)]
-    return np.logical_or.reduce(
-        [(chdtrc(free, found) < 0.001 / len(codes)) & (found - free > 0.02 * rows) for found, free in tests]
-    )
+    freedoms = np.arange(sizes.max() ** 2 + 1)
+    needed = np.fmax(chdtri(freedoms, 0.001 / len(codes)), freedoms + 0.02 * rows)
+    return np.logical_or.reduce([found > needed[free] for found, free in tests])

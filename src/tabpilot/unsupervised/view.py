@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+from scipy.linalg import eigh
 from sklearn.metrics.pairwise import nan_euclidean_distances
 
 from tabpilot.scoring.graph import Graph, Node
@@ -18,7 +19,8 @@ FEW_VALUES = 12
 
 
 def principal_axes(x: np.ndarray) -> np.ndarray:
-    return np.linalg.eigh(np.atleast_2d(np.cov(x.T)))[1][:, ::-1][:, :MOST_AXES]
+    leading = max(x.shape[1] - MOST_AXES, 0), x.shape[1] - 1
+    return eigh(np.atleast_2d(np.cov(x.T)), subset_by_index=leading)[1][:, ::-1]
 
 
 def projected(x: np.ndarray) -> np.ndarray:
