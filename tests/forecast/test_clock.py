@@ -7,7 +7,8 @@ import polars as pl
 import pytest
 
 import tabpilot as tp
-from tabpilot.forecasting.periods import describe_period, infer_clock, infer_seasons
+from tabpilot.forecasting.periods import describe_period, infer_clock, off_grid
+from tabpilot.forecasting.seasons import infer_seasons
 
 BERLIN = ZoneInfo("Europe/Berlin")
 
@@ -28,6 +29,7 @@ def moments(start, end, every, zone=None):
 
 DAYS = dates(date(2028, 1, 3), date(2031, 1, 3), "1d")
 HOURS = moments(datetime(2030, 3, 4), datetime(2030, 4, 5, 23), "1h")
+WEEKS = DAYS.gather_every(7)
 MONTHS = dates(date(2024, 1, 1), date(2030, 1, 1), "1mo")
 QUARTERS = dates(date(2024, 1, 1), date(2030, 10, 1), "3mo")
 ZONED_DAYS = moments(datetime(2030, 1, 1), datetime(2030, 10, 27), "1d", "Europe/London")
@@ -47,7 +49,13 @@ CASES = {
     "days as text": (DAYS.dt.strftime("%d/%m/%Y"), (7, 364), date(2031, 1, 4)),
     "days as numbers": (DAYS.dt.strftime("%Y%m%d").cast(int), (7, 364), 20310104),
     "business days": (DAYS.filter(DAYS.dt.weekday() < 6), (5, 260), date(2031, 1, 6)),
-    "weeks": (DAYS.gather_every(7), (52,), date(2031, 1, 6)),
+    "weeks": (WEEKS, (52,), date(2031, 1, 6)),
+    **{
+        f"weeks as {form}": (WEEKS.dt.strftime(form), (52,), date(2031, 1, 6))
+        for form in ["%G-W%V", "%Gw%V", "%G-%V", "KW %-V/%G", "%V.%G", "Week %V, %G"]
+    },
+    "weeks as numbers": (WEEKS.dt.strftime("%G%V").cast(int), (52,), 203102),
+    "weeks of a long year": (dates(date(2025, 1, 6), date(2026, 12, 21), "1w").dt.strftime("%G%V"), (52,), 202653),
     "four weeks": (DAYS.gather_every(28), (13,), date(2031, 1, 27)),
     "months": (MONTHS, (12,), date(2030, 2, 1)),
     "month ends": (MONTHS.dt.month_end(), (12,), date(2030, 2, 28)),
@@ -130,9 +138,31 @@ def test_times_that_are_not_times_are_refused():
         clock_of([date(2030, 1, 1)] * 3)
 
 
-@pytest.mark.parametrize("days", [(0, 14), (0, 15), (-1, 14)])
-def test_twice_monthly_times_are_refused_and_fortnights_are_not(days):
+def test_a_week_that_its_year_lacks_is_refused():
+    with pytest.raises(tp.TabpilotError, match="the week '202453'"):
+        clock_of(range(202430, 202454))
+
+
+def test_the_first_weeks_of_a_year_are_not_taken_for_months(forecast):
+    weeks = WEEKS[:-1].dt.strftime("%G%V").cast(int)
+    model = forecast(weeks, np.arange(len(weeks)), models="naive").model
+    assert model.forecast(history=pl.DataFrame({"t": [203101], "y": [7]}))["t"].to_list() == [*range(203102, 203106)]
+
+
+@pytest.mark.parametrize("days", [(0, 14), (0, 15), (-1, 14), (4, 19)])
+def test_twice_monthly_times_are_continued_on_their_own_days(days):
     halves = [month + timedelta(day) for month in MONTHS for day in days]
-    with pytest.raises(tp.TabpilotError, match="twice a month"):
-        clock_of(halves)
-    assert describe_period(clock_of(dates(date(2028, 1, 3), date(2031, 1, 3), "2w"))[0]) == "2 weeks"
+    clock, ticks = clock_of(halves[:-9])
+    assert describe_period(clock) == "half a month" and infer_seasons(clock, np.zeros((1, len(ticks)))) == (24,)
+    assert clock.times(int(ticks[0]) + np.arange(len(halves))).to_list() == halves
+    assert (np.diff(ticks) == 1).all() and not off_grid(clock, clock.moments(pl.Series(halves))).any()
+
+
+def test_paydays_moved_off_weekends_are_twice_monthly_and_fortnights_are_not(forecast):
+    halves = [month + timedelta(day) for month in MONTHS for day in (0, 14)]
+    paydays = [day - timedelta(max(day.weekday() - 4, 0)) for day in halves]
+    ahead = forecast(paydays, np.resize([10, 30], len(paydays)), models=[]).model.forecast()
+    assert ahead["t"].dt.day().to_list() == [1, 15, 1, 15] and ahead["y"].to_list() == pytest.approx(
+        [10, 30] * 2, abs=1
+    )
+    assert describe_period(clock_of(DAYS.gather_every(14))[0]) == "2 weeks"

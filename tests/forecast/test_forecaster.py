@@ -1,14 +1,13 @@
 import json
-import re
 import subprocess
 import sys
 from dataclasses import replace
 from datetime import date, timedelta
-from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pytest
+from manual import run_page
 from polars.testing import assert_frame_equal
 
 import tabpilot as tp
@@ -271,11 +270,8 @@ def test_a_forecaster_is_served(shops, week):
     assert_frame_equal(pl.DataFrame(answer.json()["predictions"]), shops.model.predict(week))
 
 
-def test_the_guides_example_runs(tmp_path, monkeypatch):
-    guide = (Path(__file__).parents[2] / "docs/forecasting.md").read_text(encoding="utf-8")
-    monkeypatch.chdir(tmp_path)
-    names = {}
-    exec(re.search(r"```python\n(.*?)```", guide, re.DOTALL)[1], names)
+def test_the_references_example_runs(tmp_path):
+    names, _ = run_page("docs/forecasting.md", tmp_path)
     assert names["ahead"]["day"].max() == names["sales"]["day"].max() + timedelta(14)
 
 

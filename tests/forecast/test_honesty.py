@@ -38,7 +38,7 @@ def test_nothing_after_the_origin_moves_a_forecast(shops, week):
     changed = replace(question, panel=scrambled(model.history, 150))
     for member in map(journal.step, journal.trials):
         np.testing.assert_array_equal(question.answered_by(member), changed.answered_by(member))
-    np.testing.assert_array_equal(model.intervals.widths(question), model.intervals.widths(changed))
+    np.testing.assert_array_equal(*(model.intervals.widths(one, np.ones((3, 7))) for one in (question, changed)))
     other = week.with_columns(sales=-5, visits=10**6, region=pl.lit("south"))
     assert model.forecast(other).equals(model.forecast(week))
     np.testing.assert_array_equal(model.replay(other, []), model.replay(week, []))

@@ -8,9 +8,9 @@ import numpy as np
 
 from tabpilot.errors import TabpilotError
 from tabpilot.forecasting.periods import describe_period
-from tabpilot.scoring.forecast.features import level_periods
 from tabpilot.scoring.forecast.layout import Layout
-from tabpilot.scoring.forecast.panel import Panel, at, mean_present
+from tabpilot.scoring.forecast.newcomers import newcomers, recent_values, typical
+from tabpilot.scoring.forecast.panel import Panel, at
 from tabpilot.scoring.forecast.question import Question
 
 _FEWEST_BEFORE, _MOST_WINDOWS, _MOST_PATHS, _MOST_ROWS = 4, 40, 30_000, 400_000
@@ -80,10 +80,9 @@ class Backtest:
     @cached_property
     def newcomers(self) -> np.ndarray:
         """For each path, what a series with no history would be given."""
-        question = self.question
-        return np.array([newcomer(question.layout, question.panel, origin) for origin in self.origins])[
-            self.window, None
-        ]
+        layout, panel = self.question.layout, self.question.panel
+        by_window = np.array([typical(recent_values(layout, panel, origin)) for origin in self.origins])
+        return newcomers(self.question, by_window[self.window])
 
     def stages(self, refits: int) -> list[np.ndarray]:
         """The paths that each fit forecasts. A fit sees nothing after the earliest of their origins."""
@@ -94,10 +93,3 @@ class Backtest:
         audits, horizon = len(self.origins) - self.searched, self.question.layout.horizon
         last = "the latest is" if audits == 1 else f"the latest {audits} are"
         return f"{len(self.origins)} rolling windows of {horizon:,} periods; {last} the audit"
-
-
-def newcomer(layout: Layout, panel: Panel, origin: int) -> np.ndarray:
-    """The middle of the series' recent means, and the range of nearly all their recent values."""
-    seen = np.flatnonzero((~np.isnan(panel.y[:, : origin + 1])).any(axis=0))
-    recent = panel.y[:, seen[-level_periods(layout) :]]
-    return np.array([np.nanmedian(mean_present(recent, 1)), *np.nanquantile(recent, [0.01, 0.99])])

@@ -14,12 +14,13 @@ from tabpilot.experiment.keeper import Keeper
 from tabpilot.experiment.recipes import Added
 from tabpilot.findings import Finding
 from tabpilot.forecasting.backtest import Backtest, plan_origins
+from tabpilot.forecasting.floor import infer_floor
 from tabpilot.forecasting.hosted import check_cards
-from tabpilot.forecasting.periods import infer_seasons
 from tabpilot.forecasting.plan import Plan
 from tabpilot.forecasting.portfolio import BUILT_IN
 from tabpilot.forecasting.pretrained import CHRONOS, find_weights
 from tabpilot.forecasting.run import Run
+from tabpilot.forecasting.seasons import infer_seasons
 from tabpilot.forecasting.series import Series
 from tabpilot.forecasting.verdict import Judge
 from tabpilot.metrics.forecast import find_forecast_metric
@@ -66,7 +67,7 @@ class Job:
         layout = replace(layout, seasons=infer_seasons(layout.clock, panel.y[:, : audit[0] + 1]))
         if "test" in tables:
             checks.check_companion("test", tables["test"], [*(c.name for c in layout.schema.columns), *settings.target])
-        task = Forecast(layout.target.name, floor=series.floor(settings.non_negative))
+        task = Forecast(layout.target.name, floor=infer_floor(layout.target.name, panel.y, settings, findings))
         judge = Judge(Backtest.of(layout, panel, search, audit), task, metric, settings.coverage)
         weights = find_weights(settings.chronos or "tiny", settings.downloads) if CHRONOS in models else None
         return cls(

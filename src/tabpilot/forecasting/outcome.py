@@ -13,11 +13,11 @@ from tabpilot.archive import holds_code
 from tabpilot.experiment.keeper import Results
 from tabpilot.experiment.outcome import leaderboard_entry, run_findings
 from tabpilot.findings import Finding
-from tabpilot.forecasting.backtest import newcomer
 from tabpilot.report.forecast import Evidence
 from tabpilot.scoring.forecast.chronos import CONTEXT, Chronos
 from tabpilot.scoring.forecast.features import feature_memory
 from tabpilot.scoring.forecast.forecaster import Forecaster
+from tabpilot.scoring.forecast.newcomers import recent_values, typical
 from tabpilot.scoring.forecast.smoothing import Smoothing, context_periods
 from tabpilot.scoring.graph import Graph
 from tabpilot.scoring.model import Head
@@ -59,11 +59,11 @@ class Outcome:
             "inputs": [column.name for column in self.job.schema.columns],
             "keeps": keeps + ["whatever its custom recipes keep"] * holds_code(members),
         }
-        typical = newcomer(layout, panel, panel.end)
+        newcomer = typical(recent_values(layout, panel, panel.end))
         return Forecaster(
             layout.schema,
             Graph((), ()),
-            (Head(self.judge.task, self.score, typical[:1]),),
+            (Head(self.judge.task, self.score, newcomer[:1]),),
             about=about,
             roles={"time": layout.clock.column.name},
             layout=layout,
@@ -72,7 +72,7 @@ class Outcome:
             weights=np.array([*self.weights.values()]),
             intervals=self.judge.intervals(self.output, np.ones(len(self.output), bool)),
             coverage=self.judge.coverage,
-            newcomer=typical,
+            newcomer=newcomer,
         )
 
     def results(self, status: str) -> Results:
@@ -114,6 +114,21 @@ class Outcome:
                 return None if better else ("last value", score.baseline)
         return None
 
+    def _coverage_findings(self) -> list[Finding]:
+        """A shock that moves all the series one way breaks many intervals at once, and could come again."""
+        backtest, wanted = self.judge.backtest, self.judge.coverage
+        cells = self.judge.cells(backtest.audit)
+        actual, (_, lower, upper) = backtest.actual[cells], self.bands[cells].T
+        above, below = np.mean(actual > upper), np.mean(actual < lower)
+        chance = 2 * math.sqrt(wanted * (1 - wanted) / backtest.audit.sum())
+        if above + below <= 1 - wanted + max(chance, (1 - wanted) / 2):
+            return []
+        message = (
+            f"The {wanted:.0%} intervals held only {1 - above - below:.0%} of the latest values: {above:.0%} were "
+            f"above theirs and {below:.0%} below. The model's intervals have been set again with those errors included."
+        )
+        return [Finding("low-coverage", (self.judge.task.target,), message)]
+
     def _findings(self, status: str) -> list[Finding]:
         target, score, limit, findings = (self.judge.task.target,), self.score, self.job.settings.time_limit, []
         if len(self.trials) == 1 and self.job.models != (self.trials[0].candidate.recipe,):
@@ -133,4 +148,4 @@ class Outcome:
             weight = sum(weight for trial, weight in self.weights.items() if trial.candidate.recipe == card.name)
             message = f"The {card.kind} {card.name} has {weight:.0%} of the blend."
             findings.append(Finding("custom-recipe", (), message, "note"))
-        return findings + run_findings(self.journal, self.job.settings, status)
+        return findings + self._coverage_findings() + run_findings(self.journal, self.job.settings, status)

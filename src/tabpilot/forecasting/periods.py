@@ -1,4 +1,4 @@
-"""Working out a time column's period, the days and hours that it skips, and its seasons."""
+"""Working out a time column's period, and the days and hours that it skips."""
 
 from dataclasses import replace
 from typing import Any
@@ -9,10 +9,10 @@ import polars as pl
 from tabpilot.data.dates import DAY
 from tabpilot.data.infer import infer_column
 from tabpilot.data.schema import DateColumn, NumberColumn
+from tabpilot.data.text import as_text
 from tabpilot.data.values import as_date, natural_dates
 from tabpilot.errors import TabpilotError
-from tabpilot.scoring.forecast.clock import HOUR, Clock, Form, spell_out
-from tabpilot.scoring.forecast.panel import mean_present, otherwise, ratio
+from tabpilot.scoring.forecast.clock import HOUR, LONGEST_MONTH, Clock, Form, spell_months, spell_weeks
 
 _SECOND, _MINUTE, _MONTH = HOUR // 3600, HOUR // 60, 30.436875 * DAY
 _USUAL = np.array(
@@ -36,7 +36,6 @@ def infer_clock(times: pl.Series, names: pl.Series) -> Clock:
     if clock.unit == "number":
         return replace(clock, step=_commonest(gaps.round(9)), origin=float(moments[-1]))
 
-    _refuse_half_months(times.name, gaps / DAY)
     step = _period(gaps)
     if step < DAY:
         wall = _anchored(replace(clock, unit="time", step=step), moments)
@@ -51,10 +50,12 @@ def infer_clock(times: pl.Series, names: pl.Series) -> Clock:
     clock = replace(
         clock, slack=slack, form="date" if clock.form == "datetime" and not (moments % DAY).any() else clock.form
     )
+    if _twice_monthly(gaps / DAY, moments + slack):
+        return _half_months(clock, moments)
     if step % DAY == 0:
         return _with_closures(_anchored(replace(clock, unit="day", step=step // DAY), moments), moments)
-    days = ((moments + slack) // DAY).astype(np.int64).astype("datetime64[D]")
-    numbers, next_numbers = ((day - day.astype("datetime64[M]")).astype(int) for day in (days, days + 1))
+    days = (moments + slack) // DAY
+    numbers, next_numbers = _days_of_month(days), _days_of_month(days + 1)
     usual = moments[numbers == np.bincount(numbers).argmax()][-1]
     return replace(
         clock,
@@ -69,12 +70,14 @@ def off_grid(clock: Clock, moments: np.ndarray) -> np.ndarray:
     """Which moments lie well away from their period's own time."""
     slots = np.nan_to_num(clock.slots(moments)).astype(np.int64)
     own = replace(clock, cycle=1, open=(0,)).moments_at(slots)
-    return np.abs(own - moments) > (HOUR if clock.unit in ("day", "month") else clock.step / 10)
+    return np.abs(own - moments) > (clock.step / 10 if clock.unit == "number" or clock.within_day else HOUR)
 
 
 def describe_period(clock: Clock) -> str:
     if clock.unit == "number":
         return f"{clock.step:g} of {clock.column.name!r}"
+    if clock.unit == "half-month":
+        return "half a month"
     sizes = {"day": {"week": 7, "day": 1}, "month": {"year": 12, "quarter": 3, "month": 1}}.get(
         clock.unit, {"hour": HOUR, "minute": _MINUTE, "second": _SECOND, "microsecond": 1}
     )
@@ -85,35 +88,11 @@ def describe_period(clock: Clock) -> str:
     return f"{count} {name}{'s' * (count > 1)}{skipped}{zone}"
 
 
-def infer_seasons(clock: Clock, y: np.ndarray) -> tuple[int, ...]:
-    """The days, weeks and years that the series are long enough for or, with no calendar, what repeats in `y`."""
-    lengths = np.array([1 / 24, 1, 7, 364]) * DAY / clock.step
-    if clock.unit == "number":
-        return _repeats(y)
-    if clock.unit == "month":
-        lengths = np.array([12 / clock.step])
-    elif clock.unit == "day":
-        lengths /= DAY
-    lengths = lengths[1:] if clock.within_day and y.shape[1] > 3 * lengths[1] else lengths
-    seasons = set()
-    for length in lengths[(lengths % 1 == 0) & (lengths > 1)].astype(int).tolist():
-        # The open periods of each stretch of this length, if those that are open at all agree.
-        counts = np.bincount((np.array(clock.open) + _phase(clock)) % clock.cycle // length)
-        if length >= clock.cycle:
-            seasons.add(length // clock.cycle * len(clock.open))
-        elif np.ptp(counts[counts > 0]) == 0:
-            seasons.add(int(counts.max()))
-    return tuple(season for season in sorted(seasons) if 1 < season < y.shape[1] / 1.2)
-
-
-def _phase(clock: Clock) -> int:
-    """How many periods of its day come before the origin."""
-    return int(clock.origin % DAY // clock.step) if clock.within_day else 0
-
-
 def _reader(times: pl.Series) -> Clock:
     """A clock that can read the column, and has no period yet."""
-    spelt, column = spell_out(times), infer_column(times)
+    spelt, column = spell_months(times), infer_column(times)
+    if spelt is times and (form := _week_form(times)):
+        return Clock(DateColumn(times.name), form, "day", 7)
     if isinstance(column, NumberColumn):
         numbers = column.parse(times).drop_nulls()
         coded = DateColumn(times.name)
@@ -128,8 +107,19 @@ def _reader(times: pl.Series) -> Clock:
         example = times.drop_nulls().first()
         raise TabpilotError(f"Time column {times.name!r} must hold dates or numbers, not values like {example!r}.")
     typed: Any = times if times.dtype.is_temporal() else natural_dates(times, strays=True)
-    form: Form = "date" if typed.dtype == pl.Date else "zoned" if typed.dtype.time_zone else "datetime"
+    form = "date" if typed.dtype == pl.Date else "zoned" if typed.dtype.time_zone else "datetime"
     return Clock(column, form, "time")
+
+
+def _week_form(times: pl.Series) -> Form | None:
+    """If the times name weeks. 202403 could be a month, so that takes a W, or more than the odd number past 12."""
+    distinct = times.drop_nulls().unique()
+    if (mondays := spell_weeks(distinct)) is distinct:
+        return None
+    text = as_text(distinct)
+    if (text.str.contains("(?i)w") | (mondays.str.to_date().dt.week() > 12)).sum() <= 0.1 * len(text):
+        return None
+    return "%G%V" if text.str.contains(r"^\d{6}$").any() else "date"
 
 
 def _commonest(gaps: np.ndarray) -> float:
@@ -138,14 +128,34 @@ def _commonest(gaps: np.ndarray) -> float:
     return float(values[counts >= counts.max() / 3][0])
 
 
-def _refuse_half_months(name: str, days: np.ndarray) -> None:
-    """Taken for fortnights, they would be forecast on the wrong dates."""
+def _twice_monthly(days: np.ndarray, moments: np.ndarray) -> bool:
+    """`days` lie between a series' times. Fortnights, even with a few moved, keep to one day of the week."""
     halves = days[(days >= 12) & (days <= 19)]
-    if len(halves) > max(3, len(days) / 2) and 14.8 < halves.mean() < 15.7 and np.ptp(halves) >= 1:
-        raise TabpilotError(
-            f"The times in {name!r} fall twice a month, and periods must be of one length or whole months. "
-            "Number the periods 1, 2, 3 and so on, and give that column as time_column."
-        )
+    weekdays = np.bincount((moments // DAY % 7).astype(int))
+    return bool(
+        len(halves) > max(3, len(days) / 3)
+        and 14.6 < halves.mean() < 15.9
+        and np.ptp(halves) >= 1
+        and weekdays.max() < 0.7 * len(moments)
+        and (days < 12).mean() < 0.1
+    )
+
+
+def _half_months(clock: Clock, moments: np.ndarray) -> Clock:
+    """On the commonest day of the month, and the commonest of those that lie about half a month from it."""
+    days = ((moments + clock.slack) // DAY).astype(np.int64)
+    numbers = _days_of_month(days)
+    counts = np.bincount(np.where(_days_of_month(days + 1) == 0, LONGEST_MONTH - 1, numbers), minlength=LONGEST_MONTH)
+    one = int(counts.argmax())
+    other = int((counts * np.isin(np.abs(np.arange(LONGEST_MONTH) - one), range(12, 20))).argmax())
+    origin = float(moments[-1] - days[-1] * DAY)
+    return replace(clock, unit="half-month", origin=origin, cycle=LONGEST_MONTH, open=tuple(sorted({one, other})))
+
+
+def _days_of_month(days: np.ndarray) -> np.ndarray:
+    """From 0, for days since 1970."""
+    dates = days.astype(np.int64).astype("datetime64[D]")
+    return (dates - dates.astype("datetime64[M]")).astype(int)
 
 
 def _period(gaps: np.ndarray) -> float:
@@ -188,19 +198,3 @@ def _with_closures(clock: Clock, moments: np.ndarray) -> Clock:
         if not counts.all() and missed**cycles * cycle < 0.05 * (counts == 0).sum():
             return replace(clock, cycle=int(cycle), open=tuple(np.flatnonzero(counts).tolist()))
     return clock
-
-
-def _repeats(y: np.ndarray) -> tuple[int, ...]:
-    """The shortest lag at which the series' changes correlate about as well as at any, if that is beyond chance."""
-    changes = np.diff(y[:: len(y) // 200 + 1, -2000:], axis=1)
-    changes = changes - mean_present(changes, 1)[:, None]
-    z, length = otherwise(ratio(changes, np.sqrt(mean_present(changes**2, 1))[:, None]), 0), changes.shape[1]
-    if length < 12 or not z.any():
-        return ()
-    power = np.abs(np.fft.rfft(z, 2 * length)) ** 2
-    correlations = np.fft.irfft(power.sum(axis=0))[: length // 3 + 1] / (z**2).sum()
-    peaks = np.flatnonzero((correlations[1:-1] > correlations[:-2]) & (correlations[1:-1] >= correlations[2:])) + 1
-    best = correlations[peaks].max(initial=0)
-    if best < max(0.1, 4.5 / np.sqrt(np.count_nonzero(z))):
-        return ()
-    return (int(peaks[correlations[peaks] > 0.8 * best][0]),)

@@ -47,7 +47,8 @@ class Plan:
             layout.clock.unit != "number"
             and np.ptp(layout.clock.wall(panel.first + np.array([0, panel.end]))) > 600 * DAY
         )
-        portfolio = Portfolio(problem, Features(yearly=bool(yearly), holidays=holidays), work / (refits + 2))
+        features = Features(yearly=bool(yearly), holidays=holidays)
+        portfolio = Portfolio(problem, features, work / (refits + 2), floored=job.judge.task.floor is not None)
         baseline, *methods = portfolio.methods(job.models)
         cards = [card for card in job.added.cards if card.name in job.models]
         asked = list(recipe_methods(cards, portfolio, leash_for(settings)))

@@ -22,11 +22,12 @@ _MOST_ROWS = 600_000
 
 @dataclass(frozen=True)
 class Portfolio:
-    """One fit of every method should take `seconds` on a reference core."""
+    """One fit of every method should take `seconds` on a reference core. `floored` forecasts stop at zero."""
 
     problem: Problem
     features: Features
     seconds: float
+    floored: bool
 
     def methods(self, names: Sequence[str]) -> list[Method]:
         """The baseline, and then those that go by one of the `names`."""
@@ -71,7 +72,7 @@ class Portfolio:
 
     def _all(self, names: Sequence[str]) -> Iterator[Method]:
         layout, y = self.problem.layout, self.problem.panel.y
-        positive = bool(np.nanmin(y) >= 0)
+        positive = self.floored or bool(np.nanmin(y) >= 0)
         if layout.season > 1 or BASELINE not in names:
             yield Fixed("Naive", "naive", SeasonalNaive(1))
         seasons = [season for season in layout.seasons if season <= min(LONGEST_SEASON, y.shape[1] / 1.5)][:2]

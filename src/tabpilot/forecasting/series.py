@@ -1,6 +1,5 @@
 """From the user's table to a layout and a panel, with what was noticed on the way."""
 
-import re
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -14,13 +13,10 @@ from tabpilot.data.values import natural_type
 from tabpilot.errors import TabpilotError, listed
 from tabpilot.findings import Finding
 from tabpilot.forecasting.periods import describe_period, infer_clock, off_grid
-from tabpilot.scoring.forecast.forecaster import refuse_strays, usable_entries
+from tabpilot.scoring.forecast.checks import refuse_strays, usable_entries
 from tabpilot.scoring.forecast.layout import Layout, series_names
-from tabpilot.scoring.forecast.panel import Panel, mean_present
+from tabpilot.scoring.forecast.panel import Panel
 from tabpilot.settings import Settings
-
-_SIGNED = r"balance|\btemp|profit|margin|\bnet\b|change|return|anomaly|celsius|equity|cash|growth"
-_AMOUNT = r"sale|sold|demand|unit|qty|quantit|\bcount|order|visit|revenue|trip|volume|price|load|usage|consum|traffic"
 
 
 @dataclass(frozen=True)
@@ -53,27 +49,6 @@ class Series:
         rows[panel.find(entries.names), entries.ticks - panel.first] = positions
         findings += _grid_findings(layout, table) + _shape_findings(layout, panel)
         return cls(layout, panel, rows)
-
-    def floor(self, non_negative: bool | None) -> float | None:
-        """Zero for counts and amounts. Having stayed above zero is not enough, since a falling balance has too."""
-        y, name = self.panel.y, self.layout.target.name
-        least = np.nanmin(y)
-        if non_negative is not None:
-            if non_negative and least < 0:
-                raise TabpilotError(f"non_negative is set, but {name!r} is as low as {least:g}.")
-            return 0.0 if non_negative else None
-        words = re.sub(r"_|(?<=[a-z])(?=[A-Z])", " ", name).lower()
-        amount = re.search(_AMOUNT, words)
-        if least < 0 or (re.search(_SIGNED, words) and not amount):
-            return None
-        if amount or least == 0 or not np.nansum(y % 1):
-            return 0.0
-        # An amount moves less the nearer it is to zero.
-        sizes, moves = y[:, 1:] + y[:, :-1], np.abs(np.diff(y, axis=1))
-        if np.isnan(sizes).all():
-            return None
-        low = sizes <= np.nanmedian(sizes)
-        return 0.0 if mean_present(moves[~low]) > 1.5 * mean_present(moves[low]) else None
 
 
 def _layout(table: pl.DataFrame, settings: Settings, findings: list[Finding]) -> Layout:
@@ -146,7 +121,8 @@ def _shape_findings(layout: Layout, panel: Panel) -> list[Finding]:
     if starts.any() or np.ptp(ends):
         message = (
             f"Of {len(starts):,} series, {np.count_nonzero(starts):,} start late and {(ends < panel.end).sum():,} end "
-            f"early. All are forecast for the periods after {layout.clock.spell(panel.first + panel.end)}."
+            f"early. All are forecast for the periods after {layout.clock.spell(panel.first + panel.end)}, unless "
+            "you give a future that names only some."
         )
         findings.append(Finding("unequal-series", tuple(key.name for key in layout.keys), message, "note"))
     if sparse := int(((panel.y == 0).sum(axis=1) > present.sum(axis=1) / 3).sum()):

@@ -57,12 +57,12 @@ class Judge:
 
     def intervals(self, output: np.ndarray, paths: np.ndarray) -> Intervals:
         paths = paths & (self.backtest.question.latest >= 0)
-        errors = self.backtest.actual[paths] - self.task.finish(output[paths])
-        return Intervals.of(self.backtest.question.take(paths), errors, self.coverage)
+        question, values = self.backtest.question.take(paths), self.task.finish(output[paths])
+        return Intervals.of(question, values, self.backtest.actual[paths], self.coverage, self.task.floor is not None)
 
     def bands(self, output: np.ndarray) -> np.ndarray:
         """(paths, horizon, 3), with intervals that the audit had no part in."""
-        widths = self.intervals(output, self.backtest.choosing).widths(self.backtest.question)
+        widths = self.intervals(output, self.backtest.choosing).widths(self.backtest.question, output)
         return self.task.bands(output, widths, self.backtest.newcomers)
 
     def panel(self, bands: np.ndarray) -> dict[str, float]:

@@ -10,14 +10,19 @@ from tabpilot.archive import Stored, require
 from tabpilot.data.dates import DAY, as_date
 from tabpilot.data.schema import DateColumn, NumberColumn
 from tabpilot.data.text import as_text, is_text
+from tabpilot.errors import TabpilotError
 
-Unit = Literal["number", "instant", "time", "day", "month"]
-Form = Literal["number", "whole", "date", "datetime", "zoned", "%Y%m%d", "%Y%m"]
-HOUR = DAY // 24
+Unit = Literal["number", "instant", "time", "day", "half-month", "month"]
+Form = Literal["number", "whole", "date", "datetime", "zoned", "%Y%m%d", "%Y%m", "%G%V"]
+HOUR, LONGEST_MONTH = DAY // 24, 31
 _QUARTER = r"(?i)^(\d{4})\W?q([1-4])$|^q([1-4])\W?(\d{4})$"
+_WEEK_WORD, _WEEK, _YEAR = r"(?:[ck]?w|wk|week)\W?", r"(0[1-9]|[1-4]\d|5[0-3])", r"((?:19|20)\d\d)"
+_WEEKS = (
+    rf"(?i)^(?:{_YEAR}\W?{_WEEK_WORD}(\d\d?)|{_YEAR}[-/]?{_WEEK}|{_WEEK_WORD}(\d\d?)\W+{_YEAR}|{_WEEK}[-/.]{_YEAR})$"
+)
 
 
-def spell_out(series: pl.Series) -> pl.Series:
+def spell_months(series: pl.Series) -> pl.Series:
     """2024Q2, Q2 2024 and 202404 as 2024-04-01. Anything else is left as it is."""
     if not (is_text(series) or series.dtype.is_numeric()):
         return series
@@ -32,6 +37,24 @@ def spell_out(series: pl.Series) -> pl.Series:
     return as_text(series).replace_strict(dates, default=None)
 
 
+def spell_weeks(series: pl.Series) -> pl.Series:
+    """2024-W05, KW 5/2024, 05.2024 and 202405 as the Monday of that ISO week, if nearly all the values are such."""
+    if not (is_text(series) or series.dtype.is_numeric()):
+        return series
+    given = as_text(series)
+    text = given.drop_nulls().unique()
+    if text.str.contains(_WEEKS).sum() <= 0.9 * len(text):
+        return series
+    parts = text.str.extract_groups(_WEEKS).struct.unnest()
+    weeks = parts.select(pl.coalesce("1", "3", "6", "8") + "-" + pl.coalesce("2", "4", "5", "7").str.zfill(2))[:, 0]
+    mondays = (weeks + "-1").str.to_date("%G-%V-%u", strict=False)
+    for week in text.filter(weeks.is_not_null() & mondays.is_null()).head(1):
+        raise TabpilotError(
+            f"{series.name!r} has the week {week!r}, which the ISO calendar does not. Give dates instead."
+        )
+    return given.replace_strict(text, mondays.cast(pl.String), default=None)
+
+
 @dataclass(frozen=True)
 class Clock(Stored):
     """A period is `step` of `unit`, and tick 0 is at the moment `origin`. `form` is how times are given back.
@@ -39,6 +62,8 @@ class Clock(Stored):
     A moment is a number, or microseconds since 1970: in UTC if the unit is "instant", and otherwise on the wall clock.
     Of each `cycle` of periods only the `open` ones count, as with business days. `slack` is added before a moment's
     day is taken, for local midnights that were written in UTC.
+
+    With the unit "half-month", every month since 1970 has 31 slots, of which two are open. The last is the month's end.
     """
 
     column: DateColumn | NumberColumn
@@ -68,7 +93,11 @@ class Clock(Stored):
         """NaN for what is blank or unreadable."""
         if isinstance(self.column, NumberColumn):
             return self.column.parse(series).to_numpy()
-        times = self.column.parse(spell_out(series) if self.unit == "month" else series)
+        if self.unit == "month":
+            series = spell_months(series)
+        elif self.unit == "day" and self.step % 7 == 0:
+            series = spell_weeks(series)
+        times = self.column.parse(series)
         if self.unit == "instant" and self.zone != "UTC":
             # A time that names no zone reads the same in any, and is taken to be on the clock of training's.
             utc, local = as_date(series, self.column.spelling), self._localised(times).dt.convert_time_zone("UTC")
@@ -77,12 +106,18 @@ class Clock(Stored):
 
     def slots(self, moments: np.ndarray) -> np.ndarray:
         """Periods since the origin, closed ones included."""
-        if self.unit not in ("day", "month"):
+        if self.unit == "number" or self.within_day:
             return np.rint((moments - self.origin) / self.step)
         days, first = (moments + self.slack) // DAY, np.array((self.origin + self.slack) // DAY)
         if self.unit == "day":
             return np.rint((days - first) / self.step)
-        return np.where(np.isnan(days), np.nan, _months(np.nan_to_num(days)) // self.step - _months(first) // self.step)
+        months = _months(np.nan_to_num(days))
+        if self.unit == "month":
+            return np.where(np.isnan(days), np.nan, months // self.step - _months(first) // self.step)
+        near = (months[:, None, None] + np.array([[-1], [0], [1]])) * LONGEST_MONTH + np.array(self.open)
+        near = near.reshape(len(days), 3 * len(self.open))
+        nearest = np.abs(_slot_days(near) - days[:, None]).argmin(axis=1)
+        return np.where(np.isnan(days), np.nan, near[np.arange(len(days)), nearest])
 
     def ticks(self, moments: np.ndarray) -> np.ndarray:
         """NaN for a blank, and for a time in a closed period."""
@@ -92,6 +127,8 @@ class Clock(Stored):
     def moments_at(self, ticks: np.ndarray) -> np.ndarray:
         cycles, place = np.divmod(ticks, len(self.open))
         steps = (cycles * self.cycle + np.array(self.open)[place]) * self.step
+        if self.unit == "half-month":
+            return self.origin + _slot_days(steps) * DAY
         if self.unit != "month":
             return self.origin + steps * (DAY if self.unit == "day" else 1)
         day = np.array((self.origin + self.slack) // DAY)
@@ -117,7 +154,7 @@ class Clock(Stored):
             return times.dt.replace_time_zone("UTC").dt.convert_time_zone(self.zone)
         if self.form == "zoned":
             return self._localised(times).fill_null(self._localised(times.dt.offset_by("1h")))
-        if self.form in ("%Y%m%d", "%Y%m"):
+        if self.form in ("%Y%m%d", "%Y%m", "%G%V"):
             return times.dt.strftime(self.form).cast(pl.Int64)
         return times.cast(pl.Date) if self.form == "date" else times
 
@@ -130,6 +167,11 @@ class Clock(Stored):
 
 def _months(days: np.ndarray) -> np.ndarray:
     return days.astype(np.int64).astype("datetime64[D]").astype("datetime64[M]").astype(np.int64)
+
+
+def _slot_days(slots: np.ndarray) -> np.ndarray:
+    months, day = np.divmod(slots, LONGEST_MONTH)
+    return np.minimum(_first_days(months) + day, _first_days(months + 1) - 1)
 
 
 def _first_days(months: np.ndarray) -> np.ndarray:

@@ -14,10 +14,18 @@ from tabpilot.data.sources import is_pandas, load_table
 from tabpilot.errors import TabpilotError, listed
 from tabpilot.findings import Finding, warn
 from tabpilot.metrics.score import Score
+from tabpilot.scoring.forecast.checks import (
+    history_findings,
+    known_findings,
+    refuse_strays,
+    skipped_findings,
+    usable_entries,
+)
 from tabpilot.scoring.forecast.intervals import Intervals
-from tabpilot.scoring.forecast.layout import BETWEEN, Layout, spoken
+from tabpilot.scoring.forecast.layout import BETWEEN, Layout
 from tabpilot.scoring.forecast.learnt import recipe_rows
-from tabpilot.scoring.forecast.panel import Entries, Panel, at
+from tabpilot.scoring.forecast.newcomers import newcomers
+from tabpilot.scoring.forecast.panel import Entries, Panel
 from tabpilot.scoring.forecast.question import Member, Question
 from tabpilot.scoring.model import Model
 from tabpilot.scoring.steps import Step
@@ -31,11 +39,11 @@ class Forecast(Regression):
     def describe(self) -> str:
         return f"forecast of {self.target!r}"
 
-    def bands(self, values: np.ndarray, widths: np.ndarray, newcomer: np.ndarray) -> np.ndarray:
-        """The forecast, lower and upper bound, stacked. Where there is no value they are those of a `newcomer`."""
+    def bands(self, values: np.ndarray, widths: np.ndarray, newcomers: np.ndarray) -> np.ndarray:
+        """The forecast, lower and upper bound, stacked. A series with no values has its row of `newcomers`."""
         values = self._floored(values)
         bands = np.stack([values, values - widths, values + widths], axis=-1)
-        return self._floored(np.where(np.isnan(values)[..., None], newcomer, bands))
+        return self._floored(np.where(np.isnan(values)[..., None], newcomers[:, None], bands))
 
     def answer(self, p: np.ndarray) -> dict[str, Any]:
         return dict(zip([self.target, f"{self.target}.lower", f"{self.target}.upper"], p.T, strict=True))
@@ -53,7 +61,7 @@ class ForecastScore(Score):
 class Forecaster(Model):
     """Blends `members` by `weights`. `history` is each series' recent past, and its own `graph` is empty.
 
-    `newcomer` is the forecast and interval for a series with no history.
+    `newcomer` is the forecast and interval for a series with no history and no peers.
     """
 
     layout: Layout
@@ -83,6 +91,7 @@ class Forecaster(Model):
         """
         layout, findings = self.layout, list[Finding]()
         panel = self.history if history is None else self._with(load_table(history), findings)
+        findings += skipped_findings(layout, panel, self.history.first + self.history.end)
         if future is None:
             if layout.known:
                 raise TabpilotError(
@@ -100,7 +109,7 @@ class Forecaster(Model):
             raise TabpilotError(f"No row of the future is for {self._span(panel)}. To move on, give newer history.")
         if not wanted.all():
             message = f"{(~wanted).sum():,} rows of the future are left out, as they are not for {self._span(panel)}."
-            findings.append(Finding("rows-dropped", (layout.clock.column.name,), message))
+            findings.append(Finding("rows-dropped", (layout.clock.column.name,), message, "note"))
         entries = entries.take(wanted)
         answers = self.tabulate([self._ahead(panel, entries, findings)])
         answers = pl.DataFrame([*layout.key_table(entries.names), layout.clock.times(entries.ticks), *answers])
@@ -116,10 +125,13 @@ class Forecaster(Model):
         findings: list[Finding] = []
         return [self._ahead(self.history, self._future(table, findings), findings)], findings
 
-    def replay(self, table: pl.DataFrame, findings: list[Finding]) -> np.ndarray:
-        """Forecast labelled rows as if they arrived one horizon at a time. Rows that were trained on get NaN."""
+    def replay(self, table: pl.DataFrame, findings: list[Finding], origin: int | None = None) -> np.ndarray:
+        """Forecast labelled rows as if they arrived one horizon at a time. Rows that were trained on get NaN.
+
+        With an `origin`, the first forecast is made at that tick, and not at the end of training.
+        """
         layout, entries, panel = self.layout, self.layout.read(table, "future", findings), self._with(table, findings)
-        end = self.history.first + self.history.end - panel.first
+        end = (self.history.first + self.history.end if origin is None else origin) - panel.first
         places, out = entries.ticks - panel.first, np.full((len(table), 3), np.nan)
         if not (later := places > end).any():
             last = layout.clock.spell(panel.first + end)
@@ -209,81 +221,6 @@ class Forecaster(Model):
         question = replace(rows, series=pairs // span, origins=pairs % span + origins.min())
         values = sum(w * question.answered_by(member) for w, member in zip(self.weights, self.members, strict=True))
         task: Any = self.heads[0].task
-        findings += _history_findings(question) + _known_findings(self.layout, rows.panel, series, origins, places)
-        return task.bands(values, self.intervals.widths(question), self.newcomer)[
-            pair, places - origins - self.layout.gap - 1
-        ]
-
-
-def usable_entries(layout: Layout, entries: Entries, findings: list[Finding]) -> Entries:
-    """Without the rows that have no period, and with a finding for those that share one."""
-    name, lost = layout.clock.column.name, np.isnan(entries.ticks)
-    if lost.any():
-        message = (
-            f"{lost.sum():,} of {len(lost):,} rows are left out because their time in {name!r} is blank, unreadable "
-            f"or outside the days and hours of the series (first: row {lost.argmax() + 1})."
-        )
-        findings.append(Finding("rows-dropped", (name,), message))
-    cells = pl.DataFrame({"series": entries.names, "tick": entries.ticks})
-    repeats = ~cells.select(pl.struct(pl.all()).is_first_distinct()).to_series().to_numpy() & ~lost
-    if repeats.any():
-        message = (
-            f"{repeats.sum():,} rows repeat a period of their series (first: row {repeats.argmax() + 1}), and each "
-            "period's rows are averaged. If they are different series, name what tells them apart in series_columns. "
-            "If they should add up, total them first."
-        )
-        findings.append(Finding("duplicate-times", (name,), message))
-        # The mean of two levels' codes is neither, so a period has its first row's level.
-        first = cells.with_row_index().select(pl.col("index").first().over("series", "tick")).to_series().to_numpy()
-        for values, column in zip([*entries.known.T, *entries.past.T], (*layout.known, *layout.past), strict=True):
-            if column.kind == "category":
-                values[:] = values[first]
-    entries = entries.take(~lost)
-    return replace(entries, ticks=entries.ticks.astype(np.int64))
-
-
-def refuse_strays(layout: Layout, ticks: np.ndarray, positions: np.ndarray) -> None:
-    """A mistyped year would otherwise decide which periods are forecast, or leave the backtests empty."""
-    used = np.unique(ticks)
-    if len(used) < 2 or (voids := np.diff(used)).max() <= max(len(used), 3 * layout.reach):
-        return
-    later = ticks > used[voids.argmax()]
-    strays = later if later.mean() < 0.5 else ~later
-    if strays.sum() <= max(2, len(ticks) / 200):
-        raise TabpilotError(
-            f"Row {positions[strays][0] + 1} is for {layout.clock.spell(ticks[strays][0])}, which is {voids.max():,} "
-            f"periods from the other times in {layout.clock.column.name!r}. Mend or remove it."
-        )
-
-
-def _history_findings(question: Question) -> list[Finding]:
-    layout, latest = question.layout, question.latest
-    counts = (~np.isnan(question.context(max(3, layout.season), latest))).sum(axis=1)
-    stale = (latest >= 0) & (question.origins - latest > max(layout.horizon, 3))
-    kinds = [
-        ("new-series", latest < 0, "have no history, so they get a fallback: what is typical of the other series"),
-        ("short-series", (latest >= 0) & (counts < 3), "have too little recent history for more than a rough forecast"),
-        ("stale-series", stale, "have no recent values, so they are forecast from older ones"),
-    ]
-    findings = []
-    for code, rows, what in kinds:
-        if names := [spoken(question.panel.names[series]) for series in np.unique(question.series[rows])]:
-            message = f"{len(names):,} series {what}: {listed(names, 5)}."
-            findings.append(Finding(code, tuple(key.name for key in layout.keys), message))
-    return findings
-
-
-def _known_findings(
-    layout: Layout, panel: Panel, series: np.ndarray, origins: np.ndarray, places: np.ndarray
-) -> list[Finding]:
-    """Within a day, a forecast also reads the known values of the hours before it."""
-    findings = []
-    before = np.where(layout.clock.within_day & (places - origins > layout.gap + 1), places - 1, places)
-    for column, layer in zip(layout.known, panel.known, strict=True):
-        if (blank := np.isnan(at(layer, series, places) + at(layer, series, before))).any():
-            message = (
-                f"{blank.sum():,} of {len(blank):,} forecasts lack the value of {column.name!r} for their period"
-                f"{' or the one before' * layout.clock.within_day}, and are made without it."
-            )
-            findings.append(Finding("missing-values", (column.name,), message))
-    return findings
+        findings += history_findings(question) + known_findings(self.layout, rows.panel, series, origins, places)
+        bands = task.bands(values, self.intervals.widths(question, values), newcomers(question, self.newcomer))
+        return bands[pair, places - origins - self.layout.gap - 1]

@@ -10,29 +10,34 @@ from tabpilot.scoring.forecast.features import scale_periods
 from tabpilot.scoring.forecast.panel import Running, mean_present, otherwise, ratio
 from tabpilot.scoring.forecast.question import Question
 
+_AMOUNTS_GROWTH = 0.75
+"""Between counts, whose noise is the square root of their size, and amounts that vary by a share."""
+
 
 @dataclass(frozen=True, eq=False)
 class Intervals(Stored):
     """An interval reaches `reaches[step]` times its series' recent noise to either side.
 
     Until a series shows its own noise, that is taken to be `share` of its size. It is never under `least`.
+    The noise grows as the forecast over that size, to the power `growth`, so a peak has a wider interval than a lull.
     """
 
     reaches: np.ndarray
     share: float = 0.0
     least: float = 0.0
+    growth: float = 0.0
 
     @classmethod
-    def of(cls, question: Question, errors: np.ndarray, coverage: float) -> Self:
-        """`errors` are those of the answers to `question`, with NaN where there is none.
+    def of(cls, question: Question, values: np.ndarray, actual: np.ndarray, coverage: float, amounts: bool) -> Self:
+        """From the errors of `values`, which answer the `question`. `actual` has NaN where it is not known.
 
         Their size is a power of the step, which a few windows can settle where a quantile for each step could not.
         """
         noise, size = cls(np.empty(0))._noise(question)
         shown = noise > 0
         share, typical = np.median([ratio(noise, size)[shown], noise[shown]], axis=1) if shown.any() else (0.1, 1e-9)
-        unit = cls(np.ones(errors.shape[1]), float(share), float(1e-3 * typical))
-        ratios, steps = ratio(np.abs(errors), unit.widths(question)), np.log(question.layout.steps)
+        unit = cls(np.ones(values.shape[1]), float(share), float(1e-3 * typical), _AMOUNTS_GROWTH * amounts)
+        ratios, steps = ratio(np.abs(actual - values), unit.widths(question, values)), np.log(question.layout.steps)
         if not (ratios > 0).any():
             return replace(unit, reaches=np.zeros(len(steps)))
         sizes = mean_present(np.minimum(ratios, np.nanquantile(ratios, 0.99)))
@@ -43,10 +48,12 @@ class Intervals(Stored):
         reach = np.nanquantile(ratios / shape, coverage, method="higher") * (1 + 1.5 / paths)
         return replace(unit, reaches=reach * shape)
 
-    def widths(self, question: Question) -> np.ndarray:
+    def widths(self, question: Question, values: np.ndarray) -> np.ndarray:
         """Wider for a series whose last value is older than its origin."""
         stale = (question.places - question.latest[:, None]) / question.layout.steps
-        return self._noise(question)[0][:, None] * self.reaches * stale**0.25
+        noise, size = (part[:, None] for part in self._noise(question))
+        height = otherwise(ratio(np.maximum(values, 0) + noise, size + noise), 1)
+        return noise * height**self.growth * self.reaches * stale**0.25
 
     def _noise(self, question: Question) -> tuple[np.ndarray, np.ndarray]:
         """The mean change over a period or over a season, whichever is less, and the mean size."""

@@ -84,7 +84,9 @@ class Layout(Stored):
         if absent := [name for name in needed if name not in table]:
             raise TabpilotError(f"The rows of the {what} lack columns that the forecast needs: {listed(absent, 30)}.")
         y = np.full(len(table), np.nan)
-        if what == "history":
+        if what == "future":
+            table = table.drop(column.name for column in self.past if column.name in table)
+        else:
             parsed = self.target.parse(table[self.target.name])
             findings += unreadable(table[self.target.name], parsed, "number")
             y = np.where(np.abs(parsed.to_numpy()) <= LARGEST, parsed.to_numpy(), np.nan)
@@ -96,11 +98,7 @@ class Layout(Stored):
             self.clock.ticks(self.clock.moments(table[self.clock.column.name])),
             y,
             _block(table, self.known, findings),
-            _block(
-                table if what == "history" else table.drop(c.name for c in self.past if c.name in table),
-                self.past,
-                findings,
-            ),
+            _block(table, self.past, findings),
             _block(table, self.static, []),
         )
 
