@@ -35,21 +35,26 @@ def evaluate(
     positive_class: Any = None,
     threshold: float | None = None,
     costs: dict[str, float] | None = None,
+    forecast: Any = None,
     require: str | Sequence[str] = (),
     trust: bool = False,
 ) -> Evaluation:
     """Judge a tabpilot model (or its file or folder), a fitted scikit-learn estimator or `Predictions`.
 
     A tabpilot model knows its target, and uses its own weight, group and time columns if the rows have them. For the
-    others, `target` is the name of the column of actual values, or those values.
+    others, `target` is the name of the column of actual values, or those values. With a forecaster, `forecast` is
+    a table that it gave earlier, which is judged in place of a new one.
     """
     requirements, predictor = _parse(require), open_predictor(model, trust)
     labelled = Rows.of(rows, target, weight=weight_column, group=group_column, time=time_column)
     findings: list[Finding] = []
     choices = Choices(positive_class, threshold, costs)
     if isinstance(predictor, Forecaster):
-        evaluation = evaluate_forecast(predictor, labelled, choices, findings)
-        return _concluded(replace(evaluation, subject=describe(predictor)), findings, requirements)
+        evaluation = evaluate_forecast(predictor, labelled, choices, findings, forecast)
+        subject = describe(predictor) if forecast is None else "a saved forecast"
+        return _concluded(replace(evaluation, subject=subject), findings, requirements)
+    if forecast is not None:
+        raise TabpilotError(f"forecast needs a model that forecasts, and {describe(predictor)} does not.")
     scored = score_rows(predictor, labelled, findings, choices)
     name, inputs = ", ".join(one.target for one in scored), labelled.inputs
     if isinstance(predictor, Model):

@@ -110,6 +110,11 @@ class Evaluation(Reportable):
             )
         elif "accuracy" in m:
             words.append(f"It labels {m['accuracy']:.1%} of rows correctly.")
+        elif "naive_mae" in m:
+            words.append(
+                f"It is off by {m['mae']:,.5g} on average, and the seasonal naive by {m['naive_mae']:,.5g}. "
+                f"Its intervals hold {m['coverage']:.1%} of the values."
+            )
         elif m["r2"] is not None:
             words.append(f"It is off by {m['mae']:,.5g} on average and explains {max(m['r2'], 0):.1%} of the variance.")
         if (skill := m.get("logloss_skill")) is not None:

@@ -24,6 +24,7 @@ from tabpilot.cli import (
 )
 from tabpilot.cli.parsing import Parser
 from tabpilot.errors import TabpilotError
+from tabpilot.findings import TabpilotWarning
 
 COMMANDS = (
     demo,
@@ -53,7 +54,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         options = vars(parser.parse_args(arguments))
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: print(f"Warning: {message}", file=sys.stderr)
+            warnings.showwarning = _show_warning
             return options.pop("run")(**options) or 0
     except TabpilotError as error:
         print(f"Error: {error}", file=sys.stderr)
@@ -63,3 +64,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # The reader, such as `head`, has had enough.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
+
+
+def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
+    level = message.finding.level if isinstance(message, TabpilotWarning) else "warning"
+    print(f"{level.capitalize()}: {message}", file=sys.stderr)

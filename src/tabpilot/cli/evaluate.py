@@ -22,6 +22,7 @@ def add_commands(commands: Any) -> None:
     parser.add_argument("--classes", metavar="CLASS", nargs="+", help="the classes of those columns, in order")
     parser.add_argument("--task", help="binary, multiclass or regression, if those columns leave it open")
     parser.add_argument("--clusters", metavar="COLUMN", help="judge the clusters in this column of DATA")
+    parser.add_argument("--forecast", metavar="FILE", help="judge this saved forecast of MODEL's, not a new one")
     parser.add_argument("--threshold", type=float, help="the cut-off for the label, in place of the model's")
     parser.add_argument("--require", action="append", default=[], help='such as "auc>=0.8"; exit with 3 if unmet')
     parser.add_argument("--strict", action="store_true", help="exit with 3 if there is any warning")
