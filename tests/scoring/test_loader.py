@@ -1,15 +1,14 @@
 """Whatever is done to a model's file, loading it gives a clear error or a model that scores safely."""
 
 import copy
-import json
 import pickle
 import random
-import zipfile
 from collections import Counter
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
+from damage import alter_arrays, alter_manifest, members, write_members
 from hypothesis import given
 from hypothesis.extra import numpy as arrays
 from polars.testing import assert_frame_equal
@@ -22,8 +21,6 @@ from tabpilot.scoring.steps import Custom, Forest
 from tabpilot.scoring.steps.custom import Code, Source
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning", "ignore::tabpilot.TabpilotWarning")
-ODD = [None, True, -1, 0, 1, 2, 7, 2**31, 10**12, 10**400, 0.5, float("nan"), "", "a", "\ud800", "^a$", [], [0], {}]
-ODD += ["int8", "int64", "float64", "object", "Step", "Column", "Task", "Classification", "Binary", "Bins", "Source"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,18 +31,6 @@ class Boxed(Stored):
 @pytest.fixture
 def path(tmp_path):
     return tmp_path / "model.tabpilot"
-
-
-def members(path):
-    with zipfile.ZipFile(path) as archive:
-        return json.loads(archive.read("manifest.json")), archive.read("arrays.bin")
-
-
-def write_members(path, manifest, content=b""):
-    """With checksums that are right."""
-    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-        archive.writestr("manifest.json", manifest if isinstance(manifest, str) else json.dumps(manifest))
-        archive.writestr("arrays.bin", content, zipfile.ZIP_STORED)
 
 
 def outcome(path, rows):
@@ -61,13 +46,6 @@ def outcome(path, rows):
     except tp.TabpilotError as error:
         assert "lack columns" in str(error)
     return "scored"
-
-
-def places(node):
-    for key in list(node) if isinstance(node, dict) else range(min(len(node), 12)):
-        yield node, key
-        if isinstance(node[key], dict | list):
-            yield from places(node[key])
 
 
 def with_step(model, kind, **changes):
@@ -110,39 +88,13 @@ def test_a_file_that_is_cut_short_or_has_a_bit_flipped(every_step, plain_rows, p
 @pytest.mark.parametrize("compress", [False, True])
 def test_an_altered_manifest(every_step, plain_rows, path, compress):
     write_archive(path, every_step, compress=compress)
-    (original, content), rng, outcomes = members(path), random.Random(compress), Counter()
-    for _ in range(500):
-        manifest = copy.deepcopy(original)
-        (node, key), (other, other_key) = rng.sample(list(places(manifest)), 2)
-        change = rng.randrange(5)
-        if change == 0:
-            del node[key]
-        elif change == 1:
-            node[key] = copy.deepcopy(other[other_key])
-        else:
-            node[key] = node[key] + rng.choice([-1, 1]) if change == 2 and type(node[key]) is int else rng.choice(ODD)
-        write_members(path, manifest, content)
-        outcomes[outcome(path, plain_rows)] += 1
+    outcomes = Counter(outcome(path, plain_rows) for _ in alter_manifest(path, 500, compress))
     assert outcomes["refused"] > 300 and outcomes["scored"] > 10
 
 
 def test_altered_arrays(every_step, plain_rows, path):
     write_archive(path, every_step, compress=False)
-    (manifest, original), rng, outcomes = members(path), random.Random(0), Counter()
-    described = [node for node, key in places(manifest) if key == "bytes"]
-    for one in [*described, *(one for one in described * 8 if "int" in one["dtype"])] * 3:
-        content, (start, end) = bytearray(original), one["bytes"]
-        values = np.frombuffer(
-            content, one["dtype"], offset=start, count=(end - start) // np.dtype(one["dtype"]).itemsize
-        )
-        odd = (
-            [np.nan, np.inf, -np.inf, 3e38, -1]
-            if "float" in one["dtype"]
-            else [-(2**31), -5, -1, 0, 1, 3, 9, 2**31 - 1]
-        )
-        values[rng.randrange(len(values))] = np.array(rng.choice(odd)).astype(values.dtype)
-        write_members(path, manifest, content)
-        outcomes[outcome(path, plain_rows)] += 1
+    outcomes = Counter(outcome(path, plain_rows) for _ in alter_arrays(path, 3))
     assert outcomes["refused"] > 100 and outcomes["scored"] > 100
 
 
