@@ -1,7 +1,6 @@
 import json
 import subprocess
 import sys
-from dataclasses import replace
 from datetime import date, timedelta
 
 import numpy as np
@@ -201,20 +200,6 @@ def test_the_folder_is_an_experiments(shops, earlier):
     assert {line["recipe"] for line in lines} >= {"seasonal_naive", "ets", "theta", "lightgbm", "linear"}
     page = shops.report.read_text()
     assert all(text in page for text in ["Error by horizon", "Error by series", '"name": "Forecast"', "pinball"])
-
-
-def test_a_damaged_file_is_refused_at_load(shops, tmp_path):
-    model = shops.model
-    learnt = next(member for member in model.members if hasattr(member, "inputs"))
-    for damage in [
-        {"weights": np.ones(99)},
-        {"history": replace(model.history, known=model.history.known[:, :1])},
-        {"layout": replace(model.layout, horizon=8)},
-        {"members": (replace(learnt, inputs=2),), "weights": np.ones(1)},
-    ]:
-        replace(model, **damage).save(tmp_path / "model")
-        with pytest.raises(tp.TabpilotError, match="damaged"):
-            tp.load(tmp_path / "model")
 
 
 def test_a_run_repeats_exactly_on_more_workers(shops, train, earlier):

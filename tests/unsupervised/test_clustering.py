@@ -94,3 +94,11 @@ def test_a_mixture_assigns_rows_as_scikit_learn_does():
 def test_the_silhouette_from_distances_is_scikit_learns():
     x, labels = np.random.default_rng(0).normal(size=(60, 3)), np.r_[np.arange(59) % 3, 7]
     assert silhouette(cdist(x, x), labels) == pytest.approx(silhouette_score(x, labels))
+
+
+def test_a_wide_table_with_no_time_still_gets_its_number_of_clusters(train):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(400, 260)) + rng.normal(size=(4, 260))[rng.integers(4, size=400)]
+    experiment = train(pl.from_numpy(x), None, task="clustering", time_limit=0.001)
+    assert len(experiment.record["clusters"]) == 4 and len(experiment.model.columns) > 200
+    assert "no-better-than-baseline" not in {finding.code for finding in experiment.findings}

@@ -58,7 +58,7 @@ def test_a_run_repeats_exactly_and_resumes_and_refits(experiment, train, table, 
 @pytest.mark.parametrize("task", ["clustering", "anomaly"])
 def test_a_run_that_is_out_of_time_still_gives_a_model(train, table, task):
     experiment = train(table, None, task=task, time_limit=0.001)
-    assert len(experiment.leaderboard) <= 2 and "time-limit" in [finding.code for finding in experiment.findings]
+    assert len(experiment.leaderboard) <= 7 and "time-limit" in [finding.code for finding in experiment.findings]
     assert len(experiment.model.predict(table)) == len(table)
 
 

@@ -27,9 +27,12 @@ from tabpilot.scoring.forecast.learnt import recipe_rows
 from tabpilot.scoring.forecast.newcomers import newcomers
 from tabpilot.scoring.forecast.panel import Entries, Panel
 from tabpilot.scoring.forecast.question import Member, Question
+from tabpilot.scoring.forecast.smoothing import TopDown
 from tabpilot.scoring.model import Model
 from tabpilot.scoring.steps import Step
 from tabpilot.tasks.regression import Regression
+
+_YEAR_10000 = np.datetime64("10000", "us").astype(float)
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,6 +85,12 @@ class Forecaster(Model):
         for part in ("known", "past", "static"):
             require(len(getattr(layout, part)) == len(getattr(history, part)), f"the {part} columns do not match")
         require(all(name.count(BETWEEN) >= len(layout.keys) - 1 for name in history.names), "a name lacks a key")
+        groupings = [one.by for one in self.members if isinstance(one, TopDown) and one.by is not None]
+        require(all(0 <= by < len(layout.static) for by in groupings), "a member groups by a column that is not there")
+        ends = layout.clock.moments_at(history.first + np.array([0, history.end + layout.reach], np.int64))
+        require(
+            (np.abs(ends) < (2**63 if layout.clock.unit == "number" else _YEAR_10000)).all(), "a time is too far off"
+        )
 
     def forecast(self, future: Any = None, history: Any = None) -> Any:
         """The next `horizon` periods, as series, time and prediction columns.
