@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 import tabpilot as tp
-from tabpilot.forecasting.periods import describe_period, infer_clock, off_grid
+from tabpilot.forecasting.periods import describe_period, infer_clock
 from tabpilot.forecasting.seasons import infer_seasons
 
 BERLIN = ZoneInfo("Europe/Berlin")
@@ -52,7 +52,7 @@ CASES = {
     "weeks": (WEEKS, (52,), date(2031, 1, 6)),
     **{
         f"weeks as {form}": (WEEKS.dt.strftime(form), (52,), date(2031, 1, 6))
-        for form in ["%G-W%V", "%Gw%V", "%G-%V", "KW %-V/%G", "%V.%G", "Week %V, %G"]
+        for form in ["%G-W%V", "%Gw%V", "%G-%V", "KW %-V/%G", "%V.%G", "Week %V, %G", "%G.%V", "%-V/%G"]
     },
     "weeks as numbers": (WEEKS.dt.strftime("%G%V").cast(int), (52,), 203102),
     "weeks of a long year": (dates(date(2025, 1, 6), date(2026, 12, 21), "1w").dt.strftime("%G%V"), (52,), 202653),
@@ -60,6 +60,8 @@ CASES = {
     "months": (MONTHS, (12,), date(2030, 2, 1)),
     "month ends": (MONTHS.dt.month_end(), (12,), date(2030, 2, 28)),
     "months as numbers": (MONTHS.dt.strftime("%Y%m").cast(int), (12,), 203002),
+    "months with a point": (MONTHS.dt.strftime("%Y.%m"), (12,), 203002),
+    "fractions of years": (np.arange(2020, 2030, 0.25), (), 2030),
     "months by name": (MONTHS.dt.strftime("%b %Y"), (12,), date(2030, 2, 1)),
     "quarters": (QUARTERS, (4,), date(2031, 1, 1)),
     "quarters by name": ([f"{day.year}Q{day.month // 3 + 1}" for day in QUARTERS], (4,), date(2031, 1, 1)),
@@ -155,7 +157,7 @@ def test_twice_monthly_times_are_continued_on_their_own_days(days):
     clock, ticks = clock_of(halves[:-9])
     assert describe_period(clock) == "half a month" and infer_seasons(clock, np.zeros((1, len(ticks)))) == (24,)
     assert clock.times(int(ticks[0]) + np.arange(len(halves))).to_list() == halves
-    assert (np.diff(ticks) == 1).all() and not off_grid(clock, clock.moments(pl.Series(halves))).any()
+    assert (np.diff(ticks) == 1).all() and not clock.off_grid(clock.moments(pl.Series(halves))).any()
 
 
 def test_paydays_moved_off_weekends_are_twice_monthly_and_fortnights_are_not(forecast):

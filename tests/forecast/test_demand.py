@@ -73,6 +73,11 @@ def test_history_that_skips_weeks_is_noticed(retail, ahead):
         assert len(said) == expected and all("2 of the periods" in one and "2026-04-20" in one for one in said)
 
 
+def test_weeks_dated_by_another_day_than_in_training_are_noticed(retail, ahead):
+    with pytest.warns(tp.TabpilotWarning, match="irregular-times.*row 1 has 2026-04-26, taken as 2026-04-27"):
+        retail.model.predict(ahead.head(1).with_columns(week + timedelta(6)))
+
+
 def test_a_saved_forecast_is_judged_as_it_stands(retail, ahead, tmp_path):
     model, path = retail.model, tmp_path / "saved.csv"
     saved, replayed = model.forecast(ahead), tp.evaluate(model, ahead).metrics

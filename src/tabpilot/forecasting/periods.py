@@ -44,7 +44,7 @@ def infer_clock(times: pl.Series, names: pl.Series) -> Clock:
         instant = _anchored(instant, instants[~np.isnan(instants)])
         wall = _with_closures(wall, moments)
         # Counting real hours keeps the two that share a time when the clocks go back.
-        steady = wall.cycle == 1 and off_grid(instant, instants).mean() <= off_grid(wall, moments).mean()
+        steady = wall.cycle == 1 and instant.off_grid(instants).mean() <= wall.off_grid(moments).mean()
         return instant if steady and clock.form == "zoned" else wall
     slack = HOUR if set(np.unique(moments % DAY)) == {0, DAY - HOUR} else 0
     clock = replace(
@@ -64,13 +64,6 @@ def infer_clock(times: pl.Series, names: pl.Series) -> Clock:
         origin=float(usual),
         month_end=bool((next_numbers == 0).mean() > 0.5),
     )
-
-
-def off_grid(clock: Clock, moments: np.ndarray) -> np.ndarray:
-    """Which moments lie well away from their period's own time."""
-    slots = np.nan_to_num(clock.slots(moments)).astype(np.int64)
-    own = replace(clock, cycle=1, open=(0,)).moments_at(slots)
-    return np.abs(own - moments) > (clock.step / 10 if clock.unit == "number" or clock.within_day else HOUR)
 
 
 def describe_period(clock: Clock) -> str:

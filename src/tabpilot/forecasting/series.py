@@ -12,7 +12,7 @@ from tabpilot.data.text import unread_rows
 from tabpilot.data.values import natural_type
 from tabpilot.errors import TabpilotError, listed
 from tabpilot.findings import Finding
-from tabpilot.forecasting.periods import describe_period, infer_clock, off_grid
+from tabpilot.forecasting.periods import infer_clock
 from tabpilot.scoring.forecast.checks import refuse_strays, usable_entries
 from tabpilot.scoring.forecast.layout import Layout, series_names
 from tabpilot.scoring.forecast.panel import Panel
@@ -47,7 +47,7 @@ class Series:
         panel = Panel.of(entries)
         rows = np.zeros(panel.y.shape, np.int64)
         rows[panel.find(entries.names), entries.ticks - panel.first] = positions
-        findings += _grid_findings(layout, table) + _shape_findings(layout, panel)
+        findings += _shape_findings(layout, panel)
         return cls(layout, panel, rows)
 
 
@@ -96,16 +96,6 @@ def _constant_within(columns: list[Column], table: pl.DataFrame, names: pl.Serie
         return frame.n_unique() == frame["name"].n_unique()
 
     return list(filter(constant, columns))
-
-
-def _grid_findings(layout: Layout, table: pl.DataFrame) -> list[Finding]:
-    clock = layout.clock
-    moved = off_grid(clock, clock.moments(table[clock.column.name]))
-    message = (
-        f"{moved.sum():,} of {len(moved):,} times in {clock.column.name!r} fall between periods (first: row "
-        f"{moved.argmax() + 1}). Each counts for the period that it is in or nearest; one is {describe_period(clock)}."
-    )
-    return [Finding("irregular-times", (clock.column.name,), message)] if moved.any() else []
 
 
 def _shape_findings(layout: Layout, panel: Panel) -> list[Finding]:

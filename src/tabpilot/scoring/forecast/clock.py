@@ -1,6 +1,6 @@
 """Between the user's times and ticks, which count periods."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -16,21 +16,23 @@ Unit = Literal["number", "instant", "time", "day", "half-month", "month"]
 Form = Literal["number", "whole", "date", "datetime", "zoned", "%Y%m%d", "%Y%m", "%G%V"]
 HOUR, LONGEST_MONTH = DAY // 24, 31
 _QUARTER = r"(?i)^(\d{4})\W?q([1-4])$|^q([1-4])\W?(\d{4})$"
-_WEEK_WORD, _WEEK, _YEAR = r"(?:[ck]?w|wk|week)\W?", r"(0[1-9]|[1-4]\d|5[0-3])", r"((?:19|20)\d\d)"
+_YEAR, _WORD, _TWO_DIGITS = r"((?:19|20)\d\d)", r"(?:[ck]?w|wk|week)\W?", r"(0[1-9]|[1-4]\d|5[0-3])"
 _WEEKS = (
-    rf"(?i)^(?:{_YEAR}\W?{_WEEK_WORD}(\d\d?)|{_YEAR}[-/]?{_WEEK}|{_WEEK_WORD}(\d\d?)\W+{_YEAR}|{_WEEK}[-/.]{_YEAR})$"
+    rf"(?i)^(?:{_YEAR}(?:(?:\W?{_WORD}|[-/])(\d\d?)|\.?{_TWO_DIGITS})"
+    rf"|(?:{_WORD}(\d\d?)\W+|(\d\d?)[-/]|{_TWO_DIGITS}\.){_YEAR})$"
 )
+"""The first and last groups are the year, and the others the week."""
 
 
 def spell_months(series: pl.Series) -> pl.Series:
-    """2024Q2, Q2 2024 and 202404 as 2024-04-01. Anything else is left as it is."""
+    """2024Q2, Q2 2024, 2024.04 and 202404 as 2024-04-01. Anything else is left as it is."""
     if not (is_text(series) or series.dtype.is_numeric()):
         return series
     text = as_text(series.unique())
     parts = text.str.extract_groups(_QUARTER).struct.unnest()
     month = parts[:, 1].fill_null(parts[:, 2]).cast(pl.Int8) * 3 - 2
     spelt = parts[:, 0].fill_null(parts[:, 3]) + "-" + month.cast(pl.String).str.zfill(2)
-    spelt = spelt.fill_null(text.str.extract(r"^((19|20)\d\d(0[1-9]|1[0-2]))$").str.replace(r"^(\d{4})", "${1}-"))
+    spelt = spelt.fill_null(text.str.extract(r"^((19|20)\d\d\.?(0[1-9]|1[0-2]))$").str.replace(r"^(\d{4})\.?", "${1}-"))
     if not 0 < spelt.count() == text.count():
         return series
     dates = dict(zip(text.drop_nulls(), spelt.drop_nulls() + "-01", strict=True))
@@ -39,14 +41,14 @@ def spell_months(series: pl.Series) -> pl.Series:
 
 def spell_weeks(series: pl.Series) -> pl.Series:
     """2024-W05, KW 5/2024, 05.2024 and 202405 as the Monday of that ISO week, if nearly all the values are such."""
-    if not (is_text(series) or series.dtype.is_numeric()):
+    if not (is_text(series) or (series.dtype.is_numeric() and not (series % 1).sum())):
         return series
     given = as_text(series)
     text = given.drop_nulls().unique()
     if text.str.contains(_WEEKS).sum() <= 0.9 * len(text):
         return series
     parts = text.str.extract_groups(_WEEKS).struct.unnest()
-    weeks = parts.select(pl.coalesce("1", "3", "6", "8") + "-" + pl.coalesce("2", "4", "5", "7").str.zfill(2))[:, 0]
+    weeks = parts.select(pl.coalesce("1", "7") + "-" + pl.coalesce(*"23456").str.zfill(2))[:, 0]
     mondays = (weeks + "-1").str.to_date("%G-%V-%u", strict=False)
     for week in text.filter(weeks.is_not_null() & mondays.is_null()).head(1):
         raise TabpilotError(
@@ -136,6 +138,12 @@ class Clock(Stored):
         starts, ends = _first_days(month + steps), _first_days(month + steps + 1) - 1
         days = ends if self.month_end else np.minimum(starts + day - _first_days(month), ends)
         return self.origin + (days - day) * DAY
+
+    def off_grid(self, moments: np.ndarray) -> np.ndarray:
+        """Which moments lie well away from their period's own time."""
+        slots = np.nan_to_num(self.slots(moments)).astype(np.int64)
+        own = replace(self, cycle=1, open=(0,)).moments_at(slots)
+        return np.abs(own - moments) > (self.step / 10 if self.unit == "number" or self.within_day else HOUR)
 
     def wall(self, ticks: np.ndarray) -> np.ndarray:
         """Microseconds since 1970 on the local clock, which is what people's habits follow."""

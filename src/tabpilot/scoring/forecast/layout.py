@@ -95,12 +95,26 @@ class Layout(Stored):
                 findings.append(Finding("missing-values", tuple(absent), message))
         return Entries(
             series_names(table, self.keys),
-            self.clock.ticks(self.clock.moments(table[self.clock.column.name])),
+            self._ticks(table[self.clock.column.name], findings),
             y,
             _block(table, self.known, findings),
             _block(table, self.past, findings),
             _block(table, self.static, []),
         )
+
+    def _ticks(self, times: pl.Series, findings: list[Finding]) -> np.ndarray:
+        """Weeks that are dated by their last day, where training's were by their first, would shift unnoticed."""
+        moments = self.clock.moments(times)
+        ticks = self.clock.ticks(moments)
+        if len(moved := np.flatnonzero(self.clock.off_grid(moments) & ~np.isnan(ticks))):
+            row = int(moved[0])
+            taken = self.clock.spell(int(ticks[row]))
+            message = (
+                f"{len(moved):,} of {len(times):,} times in {times.name!r} fall between periods, and count for the one "
+                f"that they are in or nearest: row {row + 1} has {times[row]}, taken as {taken}."
+            )
+            findings.append(Finding("irregular-times", (times.name,), message))
+        return ticks
 
     def key_table(self, names: pl.Series) -> list[pl.Series]:
         """The series columns that these names stand for."""
