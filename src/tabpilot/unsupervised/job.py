@@ -85,12 +85,12 @@ class Job:
         keeper.status = "interrupted" if learnt.interrupted else "finished"
         findings = [*self.findings, *learnt.findings, *_ending(learnt, assignment)]
 
-        began, more = time.time(), learnt.record | {"chosen": learnt.chosen}
+        began, more = time.time(), dict(learnt.record, chosen=learnt.chosen)
         model, answers = build_model(data, learnt)
         if "cluster" in answers:
             features = [feature for feature in self.features if feature.name in learnt.graph.needs]
-            more["clusters"] = describe_clusters(data, features, answers["cluster"], learnt.task.width)
-            model.about["clusters"] = [cluster["description"] for cluster in more["clusters"]]
+            more["clusters"] = clusters = describe_clusters(data, features, answers["cluster"], learnt.task.width)
+            model.about["clusters"] = [cluster["description"] for cluster in clusters]
         places = {"row": data.positions[held], "fold": np.zeros(len(held), np.int64)}
         holdout, board = pl.DataFrame(places | learnt.held_out).sort("row"), _leaderboard(entries, learnt, model)
         keeper.save(Results(model, holdout, [True], data.training, learnt.validation, findings, board, more), began)

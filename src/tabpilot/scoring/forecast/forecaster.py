@@ -228,7 +228,7 @@ class Forecaster(Model):
         span = np.ptp(origins) + 1
         pairs, pair = np.unique(series * span + origins - origins.min(), return_inverse=True)
         question = replace(rows, series=pairs // span, origins=pairs % span + origins.min())
-        values = sum(w * question.answered_by(member) for w, member in zip(self.weights, self.members, strict=True))
+        values: Any = sum(w * question.answered_by(one) for w, one in zip(self.weights, self.members, strict=True))
         task: Any = self.heads[0].task
         findings += history_findings(question) + known_findings(self.layout, rows.panel, series, origins, places)
         bands = task.bands(values, self.intervals.widths(question, values), newcomers(question, self.newcomer))
