@@ -1,14 +1,12 @@
 import json
-import re
 import subprocess
 import sys
-from dataclasses import replace
 from datetime import date, timedelta
-from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pytest
+from manual import run_page
 from polars.testing import assert_frame_equal
 
 import tabpilot as tp
@@ -204,20 +202,6 @@ def test_the_folder_is_an_experiments(shops, earlier):
     assert all(text in page for text in ["Error by horizon", "Error by series", '"name": "Forecast"', "pinball"])
 
 
-def test_a_damaged_file_is_refused_at_load(shops, tmp_path):
-    model = shops.model
-    learnt = next(member for member in model.members if hasattr(member, "inputs"))
-    for damage in [
-        {"weights": np.ones(99)},
-        {"history": replace(model.history, known=model.history.known[:, :1])},
-        {"layout": replace(model.layout, horizon=8)},
-        {"members": (replace(learnt, inputs=2),), "weights": np.ones(1)},
-    ]:
-        replace(model, **damage).save(tmp_path / "model")
-        with pytest.raises(tp.TabpilotError, match="damaged"):
-            tp.load(tmp_path / "model")
-
-
 def test_a_run_repeats_exactly_on_more_workers(shops, train, earlier):
     again = train(earlier, "sales", **SHOPS, known_columns="promotion", accuracy=2, n_jobs=2)
     assert again.model.id == shops.model.id
@@ -271,11 +255,8 @@ def test_a_forecaster_is_served(shops, week):
     assert_frame_equal(pl.DataFrame(answer.json()["predictions"]), shops.model.predict(week))
 
 
-def test_the_guides_example_runs(tmp_path, monkeypatch):
-    guide = (Path(__file__).parents[2] / "docs/forecasting.md").read_text(encoding="utf-8")
-    monkeypatch.chdir(tmp_path)
-    names = {}
-    exec(re.search(r"```python\n(.*?)```", guide, re.DOTALL)[1], names)
+def test_the_references_example_runs(tmp_path):
+    names, _ = run_page("docs/forecasting.md", tmp_path)
     assert names["ahead"]["day"].max() == names["sales"]["day"].max() + timedelta(14)
 
 

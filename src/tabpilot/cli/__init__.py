@@ -54,7 +54,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         options = vars(parser.parse_args(arguments))
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: _show_warning(message)
+            warnings.showwarning = _show_warning
             return options.pop("run")(**options) or 0
     except TabpilotError as error:
         print(f"Error: {error}", file=sys.stderr)
@@ -66,6 +66,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 141
 
 
-def _show_warning(warning: Warning | str) -> None:
-    level = warning.finding.level if isinstance(warning, TabpilotWarning) else "warning"
-    print(f"{level.capitalize()}: {warning}", file=sys.stderr)
+def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
+    level = message.finding.level if isinstance(message, TabpilotWarning) else "warning"
+    print(f"{level.capitalize()}: {message}", file=sys.stderr)
