@@ -1,0 +1,77 @@
+"""Time every feature through every interface that offers it, on made-up CSV files of one size and of ten times it.
+
+A cell holds the seconds at both sizes and their ratio. A command is a new process, so its time includes its start, and
+its cell ends with the peak memory at the larger size. The other interfaces are already running: a short call is made
+twice, and the better time counts.
+"""
+
+import argparse
+import time
+import warnings
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+from bench import Bench
+from features import COMMAND, FEATURES, PYTHON, SERVER, WEB
+
+import tabpilot as tp
+
+INTERFACES, SHORT = (PYTHON, COMMAND, SERVER, WEB), 2.0
+Clock = Callable[[], float]
+
+
+def cpu_time() -> float:
+    """Of this process and all that it has started, ended or not."""
+    total, root = 0.0, psutil.Process()
+    for process in [root, *root.children(recursive=True)]:
+        with suppress(psutil.Error):
+            total += sum(process.cpu_times()[:4])
+    return total
+
+
+def timed(call: Callable[[], object], clock: Clock) -> tuple[float, object]:
+    started, result = clock(), call()
+    return clock() - started, result
+
+
+def line(bench: Bench, name: str, rows: int, clock: Clock) -> str:
+    feature, share = FEATURES[name]
+    sizes, seconds, peak = sorted({int(share * rows), 10 * int(share * rows)}), defaultdict(list), 0
+    for size in sizes:
+        for interface, call in feature(bench, size):
+            taken, result = timed(call, clock)
+            if interface == COMMAND:
+                peak = result
+            elif taken < SHORT:
+                taken = min(taken, timed(call, clock)[0])
+            seconds[interface].append(taken)
+    cells = [cell(seconds[one]) + (f", {peak / 1e6:,.0f} MB" if one == COMMAND and peak else "") for one in INTERFACES]
+    return f"| {name} | {f'{sizes[0]:,}' if share else ''} | {' | '.join(cells)} |"
+
+
+def cell(seconds: list[float]) -> str:
+    growth = f" ({seconds[1] / max(seconds[0], 1e-3):.1f}x)" if len(seconds) == 2 else ""
+    return " → ".join(f"{one:.2f}" for one in seconds) + growth
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("features", nargs="*", default=[*FEATURES], help=", ".join(FEATURES))
+    parser.add_argument("--rows", type=int, default=20_000, help="the smaller size; slow features take a share of it")
+    parser.add_argument("--cpu", action="store_true", help="count CPU time, for a machine that is busy")
+    parser.add_argument("--keep", type=Path, help="a folder that keeps the tables and models for the next run")
+    options = parser.parse_args()
+    for name in {*options.features} - {*FEATURES}:
+        parser.error(f"there is no feature {name}")
+    warnings.simplefilter("ignore", tp.TabpilotWarning)
+    print(f"| Feature | Rows | {' | '.join(INTERFACES)} |\n{'| --- ' * 6}|")
+    with Bench(options.keep) as bench:
+        for name in options.features:
+            print(line(bench, name, options.rows, cpu_time if options.cpu else time.perf_counter), flush=True)
+
+
+if __name__ == "__main__":
+    main()
