@@ -15,6 +15,7 @@ from typing import Any
 import cloudpickle
 import numpy as np
 import polars as pl
+from threadpoolctl import threadpool_limits
 
 from tabpilot.analysis.evaluate import describe
 from tabpilot.analysis.fitting import Trainer
@@ -211,11 +212,11 @@ def _paired_bootstrap(scored: dict[str, Scored], metric: Metric, values: dict[st
     if not units.max():
         raise TabpilotError("A comparison needs at least two rows, from different groups.")
     draws = {}
-    for name, one in scored.items():
-        some = one.take(rows)
-        draws[name] = np.array(
-            [metric(some.y, some.p, w, some.threshold) for w in resampled_weights(some.w, units, DRAWS)]
-        )
+    with threadpool_limits(1):  # On a busy machine, BLAS waits milliseconds for its threads at each dot product.
+        for name, one in scored.items():
+            some = one.take(rows)
+            weights = resampled_weights(some.w, units, DRAWS)
+            draws[name] = np.array([metric(some.y, some.p, w, some.threshold) for w in weights])
     tests = []
     for a, b in combinations(scored, 2):
         gap, error = values[a] - values[b], shrink * float(np.nanstd(draws[a] - draws[b], ddof=1))

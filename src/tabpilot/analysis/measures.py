@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from tabpilot.analysis.scored import Scored
 from tabpilot.errors import TabpilotError
@@ -172,7 +173,8 @@ def _bootstrap_reaches(scored: Scored, draws: int, cells: int) -> Panel:
     if not units.max():
         return {}
     sample = scored.take(rows)
-    panels = [measure(replace(sample, w=w), best=False).metrics for w in resampled_weights(sample.w, units, draws)]
+    with threadpool_limits(1):  # On a busy machine, BLAS waits milliseconds for its threads at each dot product.
+        panels = [measure(replace(sample, w=w), best=False).metrics for w in resampled_weights(sample.w, units, draws)]
     reach, reaches = shrink * student_reach(min(draws, int(units.max()))), {}
     for name in panels[0]:
         values = np.array([one[name] for one in panels])
