@@ -119,6 +119,15 @@ def test_an_experiment_can_be_resampled(loan_experiment):
     assert result.metric == "auc" and 0.6 < result.value < result.splits["training"].mean()
 
 
+def test_ctrl_c_during_a_refit_ends_the_resampling(loan_experiment, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("tabpilot.tabular.refit_members", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        tp.resample(loan_experiment.folder, loans(200, 1), folds=2)
+
+
 @pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize(("depth", "fit", "helps"), [(1, "under-fitting", False), (None, "over-fitting", True)])
 def test_a_stump_under_fits_and_an_unpruned_tree_over_fits(seed, depth, fit, helps):

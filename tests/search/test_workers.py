@@ -2,10 +2,11 @@ import os
 import time
 
 import numpy as np
+import psutil
 import pytest
 
 from tabpilot.search.pool import OUT_OF_TIME, CallFailed
-from tabpilot.search.workers import Workers
+from tabpilot.search.workers import Workers, reusing_workers
 
 
 @pytest.fixture(scope="module")
@@ -33,3 +34,17 @@ def test_a_call_that_goes_wrong_costs_only_itself(workers, call, limits, message
     with pytest.raises(CallFailed, match=message):
         workers.submit(call, **limits).result()
     assert workers.submit(lambda: print("noise") or 7).result() == 7
+
+
+def test_an_idle_process_is_reused_and_a_busy_one_is_not(tmp_path):
+    with reusing_workers():
+        with Workers(1) as pool:
+            first = pool.submit(os.getpid).result()
+        with Workers(1) as pool:
+            assert pool.submit(os.getpid).result() == first
+            pool.submit(lambda: (tmp_path / "begun").touch() or time.sleep(60))
+            while not (tmp_path / "begun").exists():
+                time.sleep(0.01)
+        with Workers(1) as pool:
+            last = pool.submit(os.getpid).result()
+    assert last != first and not psutil.pid_exists(first) and not psutil.pid_exists(last)

@@ -31,6 +31,7 @@ from tabpilot.metrics import significance
 from tabpilot.metrics.catalogue import Metric
 from tabpilot.metrics.intervals import resampled_weights
 from tabpilot.scoring.model import Model
+from tabpilot.search.workers import reusing_workers
 from tabpilot.tasks.unsupervised import Unsupervised
 
 LEVEL, DRAWS = 0.05, 200
@@ -110,6 +111,7 @@ def compare(
     return _conclude(chosen, values, costs, tests, findings)
 
 
+@reusing_workers()
 def compare_estimators(
     estimators: Sequence[Any] | Mapping[str, Any],
     rows: Any,

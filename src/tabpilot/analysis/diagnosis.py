@@ -18,6 +18,7 @@ from tabpilot.analysis.rows import Rows
 from tabpilot.analysis.scored import Scored
 from tabpilot.data.infer import infer_schema
 from tabpilot.findings import Finding
+from tabpilot.search.workers import reusing_workers
 from tabpilot.splits.resampling import Pair, out_of_bag, random_parts
 
 UNDER, OVER, BALANCED = "under-fitting", "over-fitting", "well fitted"
@@ -64,6 +65,7 @@ class Diagnosis(Reportable):
         return f"<diagnosis: {self.verdict}>"
 
 
+@reusing_workers()
 def diagnose(
     estimator: Any,
     rows: Any,

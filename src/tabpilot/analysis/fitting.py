@@ -67,8 +67,10 @@ class Trainer:
         rows = self.rows.take(positions)
         if isinstance(self.source, Experiment):
             with TemporaryDirectory() as folder:
-                settings: dict[str, Any] = {"out": folder, "quiet": True, "n_jobs": 1}
-                return tabpilot.refit(self.source.folder, rows.table, trust=self.source.trust, **settings).model
+                fitted = tabpilot.refit(self.source.folder, rows.table, trust=self.source.trust, out=folder, quiet=True)
+                if fitted.record["status"] == "interrupted":  # The run took Ctrl-C for itself, and kept a lesser model.
+                    raise KeyboardInterrupt
+                return fitted.model
         from sklearn.base import clone
 
         with blaming(f"Fitting {self.name}"):

@@ -17,6 +17,7 @@ from tabpilot.errors import TabpilotError, unknown
 from tabpilot.findings import Finding
 from tabpilot.metrics.catalogue import Metric
 from tabpilot.metrics.significance import corrected_error
+from tabpilot.search.workers import reusing_workers
 from tabpilot.splits import resampling as ways
 from tabpilot.splits.resampling import Pair
 
@@ -82,6 +83,7 @@ def split(
     return [piece.native if is_pandas(rows) else piece.table for piece in pieces]
 
 
+@reusing_workers()
 def resample(
     estimator: Any,
     rows: Any,

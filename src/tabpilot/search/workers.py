@@ -10,8 +10,9 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
@@ -27,20 +28,36 @@ _ONE_THREAD = [
     "VECLIB_MAXIMUM_THREADS",
     "POLARS_MAX_THREADS",
 ]
+_spares: ContextVar[list[subprocess.Popen] | None] = ContextVar("spares", default=None)
+
+
+@contextmanager
+def reusing_workers() -> Iterator[None]:
+    """Meanwhile, a pool leaves its idle processes to the next, so that many short runs make their imports once."""
+    token = _spares.set(spares := list[subprocess.Popen]())
+    try:
+        yield
+    finally:
+        _spares.reset(token)
+        for process in spares:
+            _end_worker(process)
 
 
 class Workers(Pool):
     """`count` processes of one thread each on this machine, which work in `folder`."""
 
     def __init__(self, count: int, folder: Path | None = None) -> None:
-        self._folder = folder
-        self._processes = [_start_worker(folder) for _ in range(count)]
+        self._folder, self._spares, self._busy = folder, _spares.get(), set[int]()
+        self._processes = [self._spares.pop() if self._spares else _start_worker(folder) for _ in range(count)]
         super().__init__(count)
 
     def close(self) -> None:
         super().close()
-        for process in self._processes:
-            _end_worker(process)
+        while self._processes:
+            if self._spares is None:
+                _end_worker(self._processes.pop())
+            else:
+                self._spares.append(self._processes.pop())
 
     def _exchange(self, slot: int, request: tuple[Callable, tuple], timeout: float, deadline: float) -> Any:
         with self._lock:
@@ -48,6 +65,7 @@ class Workers(Pool):
             if self._processes[slot].poll() is not None:
                 _end_worker(self._processes[slot])
                 self._processes[slot] = _start_worker(self._folder)
+            self._busy.add(slot)
         process, message, started = self._processes[slot], cloudpickle.dumps(request), time.monotonic()
         assert process.stdin and process.stdout
         alarm = threading.Timer(min(timeout, deadline - time.time()), process.kill)
@@ -65,13 +83,15 @@ class Workers(Pool):
             raise CallFailed(f"Its process died with status {status}: a crash, or too little memory.") from None
         finally:
             alarm.cancel()
+            self._busy.discard(slot)
         if not succeeded:
             raise CallFailed(result)
         return result
 
     def _interrupt(self) -> None:
-        for process in self._processes:
-            process.kill()
+        for slot in self._busy.copy():
+            self._processes[slot].kill()
+            self._processes[slot].wait()
 
 
 def _start_worker(folder: Path | None) -> subprocess.Popen:
