@@ -1,5 +1,7 @@
 """The command line. It parses, calls the library and shows the result; heavy imports wait until a command runs."""
 
+import atexit
+import gc
 import os
 import sys
 import warnings
@@ -44,14 +46,19 @@ COMMANDS = (
 """Each module's `add_commands` adds its parsers, whose `run` takes the options and may give an exit status."""
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
+def make_parser() -> Parser:
     parser = Parser(prog="tabpilot", description="Automated machine learning for tables.")
     parser.add_argument("--version", action="version", version=f"tabpilot {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for module in COMMANDS:
         module.add_commands(commands)
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    atexit.register(gc.freeze)  # Collecting every library's objects on the way out takes a sixth of a short command.
     try:
-        options = vars(parser.parse_args(arguments))
+        options = vars(make_parser().parse_args(arguments))
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: print(f"Warning: {message}", file=sys.stderr)
             return options.pop("run")(**options) or 0

@@ -4,9 +4,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import tabpilot as tp
+from tabpilot.cli.flags import OUTPUT, add_flags, add_model
 from tabpilot.cli.parsing import add_command, add_settings
 from tabpilot.cli.reading import add_data
-from tabpilot.cli.results import CHECK_FAILED, OUTPUT, add_flags, show
+from tabpilot.cli.results import CHECK_FAILED, show
 
 if TYPE_CHECKING:
     import polars as pl
@@ -16,7 +17,7 @@ _MODEL = "a model file, an experiment's folder or a pickled estimator"
 
 def add_commands(commands: Any) -> None:
     parser = add_command(commands, "evaluate", evaluate)
-    parser.add_argument("model", metavar="MODEL", nargs="?", help=f"{_MODEL}; leave it out with --predicted")
+    add_model(parser, f"{_MODEL}; leave it out with --predicted", nargs="?")
     add_data(parser, "rows with their actual values")
     parser.add_argument("--predicted", metavar="COLUMN", nargs="+", help="predictions in DATA: one, or one a class")
     parser.add_argument("--classes", metavar="CLASS", nargs="+", help="the classes of those columns, in order")
@@ -29,17 +30,17 @@ def add_commands(commands: Any) -> None:
     add_flags(parser, "target", "weight-column", "group-column", "time-column", "positive-class", *OUTPUT)
 
     parser = add_command(commands, "compare", compare)
-    parser.add_argument("models", metavar="MODEL", nargs="*", help=_MODEL)
+    add_model(parser, _MODEL, "models", nargs="*")
     add_data(parser, "rows with their actual values")
     parser.add_argument("--predicted", metavar="COLUMN", nargs="+", default=[], help="columns, each from one model")
     parser.add_argument("--retrain", choices=["corrected-t", "5x2cv"], help="train each on splits of DATA, and test so")
     add_flags(parser, "target", "metric", "weight-column", "group-column", "positive-class", *OUTPUT)
 
     parser = add_command(commands, "criteria", criteria)
-    parser.add_argument("model", metavar="MODEL", help=_MODEL)
+    add_model(parser, _MODEL)
     add_data(parser, "the rows that it was fitted to")
     parser.add_argument("--parameters", metavar="N", type=int, help="their number, where it cannot be counted")
-    add_flags(parser, "target", "trust")
+    add_flags(parser, "target")
 
 
 def evaluate(

@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import tabpilot as tp
+from tabpilot.cli.flags import OUTPUT, add_flags, add_model
 from tabpilot.cli.parsing import add_command
 from tabpilot.cli.reading import add_data
-from tabpilot.cli.results import OUTPUT, add_flags, show
+from tabpilot.cli.results import show
 
 if TYPE_CHECKING:
     import polars as pl
@@ -31,14 +32,14 @@ _OVERVIEW_WORK, _TRIAL_ROWS = 100_000, 10
 
 def add_commands(commands: Any) -> None:
     parser = add_command(commands, "explain", explain)
-    parser.add_argument("model", metavar="MODEL", help="a model file or an experiment's folder")
+    add_model(parser)
     add_data(parser, "the rows to explain")
     parser.add_argument("--output", metavar="NAME", help="the class, tag or target to explain; or all, for each row")
     names: dict[str, Any] = {"metavar": "COLUMN", "nargs": "*", "action": "extend"}
 
-    add = parser.add_argument_group("each row's Shapley values and reasons (the default)").add_argument
-    add("--out", metavar="FILE", type=Path, help="CSV, Parquet or Excel; by default standard output")
-    add("--include", **names, help="input columns to carry along; all if none is named")
+    group = parser.add_argument_group("each row's Shapley values and reasons (the default)")
+    add_flags(group, "out", "include")
+    add = group.add_argument
     add("--reasons", metavar="N", type=int, help="how many reasons to give in words; by default 3")
     add("--direction", choices=["both", "up", "down"], help="give only reasons that raise, or lower, the prediction")
     add("--background", metavar="DATA", help="rows to compare with, in place of the model's made-up ones")

@@ -5,17 +5,17 @@ from pathlib import Path
 from typing import Any
 
 import tabpilot as tp
-from tabpilot.cli.parsing import add_command, add_trust
+from tabpilot.cli.flags import add_model
+from tabpilot.cli.parsing import add_command
 
 
 def add_commands(commands: Any) -> None:
     parser = add_command(commands, "export", export)
-    parser.add_argument("model", metavar="MODEL", help="a model file or an experiment's folder")
+    add_model(parser)
     form = parser.add_mutually_exclusive_group(required=True)
     form.add_argument("--onnx", metavar="FILE", type=Path, help="the whole pipeline, for other languages")
     form.add_argument("--mlflow", metavar="FOLDER", type=Path, help="an MLflow pyfunc model")
     form.add_argument("--docker", metavar="FOLDER", type=Path, help="a build folder for an image of the server")
-    add_trust(parser)
 
 
 def export(model: str, onnx: Path | None, mlflow: Path | None, docker: Path | None, trust: bool) -> None:

@@ -4,18 +4,18 @@ from pathlib import Path
 from typing import Any
 
 import tabpilot as tp
-from tabpilot.cli.parsing import add_command, add_trust
+from tabpilot.cli.flags import add_flags, add_model
+from tabpilot.cli.parsing import add_command
 from tabpilot.cli.reading import add_reading, source_of
 
 
 def add_commands(commands: Any) -> None:
     parser = add_command(commands, "forecast", forecast)
-    parser.add_argument("model", metavar="MODEL", help="a model file or an experiment's folder")
+    add_model(parser)
     parser.add_argument("--future", metavar="DATA", help="the known columns' values for the periods ahead")
     parser.add_argument("--history", metavar="DATA", help="rows since training, or rows of new series")
-    parser.add_argument("--out", metavar="FILE", type=Path, help="CSV, Parquet or Excel; by default standard output")
+    add_flags(parser, "out")
     add_reading(parser)
-    add_trust(parser)
 
 
 def forecast(

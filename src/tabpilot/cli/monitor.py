@@ -4,19 +4,20 @@ from pathlib import Path
 from typing import Any
 
 import tabpilot as tp
+from tabpilot.cli.flags import OUTPUT, add_flags, add_model
 from tabpilot.cli.parsing import add_command
 from tabpilot.cli.reading import add_data
-from tabpilot.cli.results import CHECK_FAILED, OUTPUT, add_flags, show
+from tabpilot.cli.results import CHECK_FAILED, show
 
 
 def add_commands(commands: Any) -> None:
     parser = add_command(commands, "drift", drift)
-    parser.add_argument("model", metavar="MODEL", help="a model file or an experiment's folder")
+    add_model(parser)
     add_data(parser, "new rows, which need no labels")
     add_flags(parser, *OUTPUT)
 
     parser = add_command(commands, "monitor", monitor)
-    parser.add_argument("model", metavar="MODEL", help="a model file or an experiment's folder")
+    add_model(parser)
     add_data(parser, "batches in order, labelled or not", "batches", nargs="+")
     parser.add_argument("--history", metavar="FILE", help="by default, beside the model")
     parser.add_argument("--name", help="the batch's name; it replaces an earlier batch of that name")

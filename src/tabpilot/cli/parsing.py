@@ -31,7 +31,7 @@ def add_command(commands: Any, name: str, run: Callable[..., int | None]) -> arg
     return parser
 
 
-def add_settings(parser: argparse.ArgumentParser, names: Iterable[str] = Settings.model_fields) -> None:
+def add_settings(parser: argparse._ActionsContainer, names: Iterable[str] = Settings.model_fields) -> None:
     """A flag for each setting. One that is not given is not passed on, so the library's default holds."""
     for name in names:
         field = Settings.model_fields[name]
@@ -45,10 +45,6 @@ def add_settings(parser: argparse.ArgumentParser, names: Iterable[str] = Setting
             form = {"nargs": "*", "action": "extend", "metavar": "NAME"}
         help_text = (field.description or "").replace("%", "%%")
         parser.add_argument(f"--{name.replace('_', '-')}", default=argparse.SUPPRESS, help=help_text, **form)
-
-
-def add_trust(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--trust", action="store_true", help="run the code of the custom recipes that it holds")
 
 
 def _shape(annotation: Any) -> Any:

@@ -5,24 +5,18 @@ from pathlib import Path
 from typing import Any
 
 import tabpilot as tp
-from tabpilot.cli.parsing import add_command, add_trust
+from tabpilot.cli.flags import add_flags, add_model
+from tabpilot.cli.parsing import add_command
 from tabpilot.cli.reading import add_data
+from tabpilot.cli.results import CHECK_FAILED
 
 
 def add_commands(commands: Any) -> None:
     parser = add_command(commands, "predict", predict)
-    parser.add_argument("model", metavar="MODEL", help="a model file or an experiment's folder")
+    add_model(parser)
     add_data(parser, "the rows to score")
-    parser.add_argument("--out", metavar="FILE", type=Path, help="CSV, Parquet or Excel; by default standard output")
-    parser.add_argument(
-        "--include",
-        metavar="COLUMN",
-        nargs="*",
-        action="extend",
-        help="input columns to carry along; all if none is named",
-    )
+    add_flags(parser, "out", "include")
     parser.add_argument("--strict", action="store_true", help="on a broken feed, exit with status 3 and write no FILE")
-    add_trust(parser)
 
 
 def predict(
@@ -40,5 +34,5 @@ def predict(
     if strict and any(finding.code == BROKEN for finding in findings):
         outcome = f"{out} was not written" if out else "do not use these predictions"
         print(f"Error: The feed looks broken, so {outcome}.", file=sys.stderr)
-        return 3
+        return CHECK_FAILED
     return 0

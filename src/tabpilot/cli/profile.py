@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import tabpilot as tp
+from tabpilot.cli.flags import add_flags
 from tabpilot.cli.parsing import add_command
 from tabpilot.cli.reading import add_data
 
@@ -15,7 +16,7 @@ def add_commands(commands: Any) -> None:
     add_data(parser, "the table to look at")
     parser.add_argument("--target", metavar="COLUMN", help="also show its balance and likely leaks")
     parser.add_argument("--report", "--out", metavar="FILE", type=Path, help="also write an HTML page")
-    parser.add_argument("--json", dest="as_json", action="store_true", help="print JSON")
+    add_flags(parser, "json")
 
 
 def profile(data: "tp.Source", target: str | None, report: Path | None, as_json: bool) -> None:

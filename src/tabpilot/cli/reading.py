@@ -8,11 +8,11 @@ from tabpilot.cli.parsing import add_settings
 if TYPE_CHECKING:
     from tabpilot.data.sources import Source
 
-_NAMES = ("sheet", "table", "query", "encoding", "separator", "decimal", "date_order")
+READING = ("sheet", "table", "query", "encoding", "separator", "decimal", "date_order")
 
 
 def add_reading(parser: argparse.ArgumentParser) -> None:
-    add_settings(parser.add_argument_group("reading DATA"), _NAMES)  # type: ignore[arg-type]
+    add_settings(parser.add_argument_group("reading DATA"), READING)
 
 
 def add_data(parser: argparse.ArgumentParser, meaning: str, name: str = "data", **form: Any) -> None:
@@ -22,7 +22,7 @@ def add_data(parser: argparse.ArgumentParser, meaning: str, name: str = "data", 
     run = parser.get_default("run")
 
     def run_on_source(**options: Any) -> Any:
-        reading, given = {flag: options.pop(flag) for flag in _NAMES if flag in options}, options[name]
+        reading, given = {flag: options.pop(flag) for flag in READING if flag in options}, options[name]
         rows = [source_of(one, reading) for one in given] if isinstance(given, list) else source_of(given, reading)
         return run(**options | {name: rows})
 

@@ -7,6 +7,7 @@ from typing import Any, get_args
 
 import tabpilot as tp
 from tabpilot.cli.parsing import add_command
+from tabpilot.cli.results import CHECK_FAILED
 from tabpilot.recipes.declare import Kind
 
 _MARKS = {"passed": "ok", "loaded": "loaded", "failed": "FAILED"}
@@ -19,7 +20,9 @@ def add_commands(commands: Any) -> None:
     parser.add_argument("paths", metavar="FILE", nargs="*", help="recipe files or folders to list as well")
 
     parser = add_command(actions, "new", new)
-    parser.add_argument("kind", nargs="?", default="transformer", choices=get_args(Kind), help="the kind of recipe")
+    parser.add_argument(
+        "kind", metavar="KIND", nargs="?", default="transformer", choices=get_args(Kind), help="%(choices)s"
+    )
     parser.add_argument("--out", metavar="FILE", type=Path, help="by default my_KIND.py")
 
     parser = add_command(actions, "check", check)
@@ -69,4 +72,4 @@ def check(paths: list[str], data: str | None, target: str | None) -> int:
     results = tp.check_recipes(paths, data, target)
     for result in results:
         print(f"{_MARKS[result.status]:<7}{' '.join([result.kind, result.name]).strip()}: {result.message}")
-    return 0 if all(result.passed for result in results) else 3
+    return 0 if all(result.passed for result in results) else CHECK_FAILED

@@ -4,9 +4,10 @@ from pathlib import Path
 from typing import Any
 
 import tabpilot as tp
+from tabpilot.cli.flags import OUTPUT, add_flags, add_model
 from tabpilot.cli.parsing import add_command
 from tabpilot.cli.reading import add_data
-from tabpilot.cli.results import OUTPUT, add_flags, show
+from tabpilot.cli.results import show
 
 _SPLITTING = ("target", "group-column", "time-column", "seed")
 
@@ -22,7 +23,7 @@ def add_commands(commands: Any) -> None:
 
     resampling, diagnosing = add_command(commands, "resample", resample), add_command(commands, "diagnose", diagnose)
     for parser in (resampling, diagnosing):
-        parser.add_argument("estimator", metavar="MODEL", help="an experiment's folder or a pickled estimator")
+        add_model(parser, "an experiment's folder or a pickled estimator", "estimator")
         add_data(parser, "the rows to train and score on", "rows")
         add_flags(parser, *_SPLITTING, "weight-column", *OUTPUT)
     resampling.add_argument("--method", help="kfold, holdout, time, bootstrap or .632+")
@@ -54,12 +55,5 @@ def resample(as_json: bool, report: Path | None, **options: Any) -> None:
 def diagnose(as_json: bool, report: Path | None, **options: Any) -> None:
     """Say whether a model under-fits or over-fits, and whether more rows would help."""
     result = tp.diagnose(**options)
-    show(
-        result,
-        as_json,
-        report,
-        "\n".join(result.verdicts.values()),
-        result.by_rows,
-        result.by_iterations,
-        result.slices,
-    )
+    verdicts = "\n".join(result.verdicts.values())
+    show(result, as_json, report, verdicts, result.by_rows, result.by_iterations, result.slices)

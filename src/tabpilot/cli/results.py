@@ -1,6 +1,5 @@
-"""What the commands that judge a model share: their flags, and showing a result."""
+"""Showing the result of a command that judges a model."""
 
-import argparse
 import json
 import sys
 from pathlib import Path
@@ -10,24 +9,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 CHECK_FAILED = 3
-_FLAGS: dict[str, dict[str, Any]] = {
-    "target": {"metavar": "COLUMN", "help": "the actual values; a tabpilot model knows its own"},
-    "metric": {"metavar": "NAME", "help": "by default the model's own, or auc, logloss or rmse"},
-    "weight-column": {"metavar": "COLUMN", "help": "row weights"},
-    "group-column": {"metavar": "COLUMN", "help": "rows that belong together"},
-    "time-column": {"metavar": "COLUMN", "help": "each row's time"},
-    "positive-class": {"metavar": "CLASS", "help": "for an estimator or a column of predictions"},
-    "seed": {"type": int, "default": 0, "help": "seeds the splits"},
-    "trust": {"action": "store_true", "help": "run code from the file: custom recipes, or a pickled estimator"},
-    "json": {"dest": "as_json", "action": "store_true", "help": "print JSON"},
-    "report": {"metavar": "FILE", "type": Path, "help": "write an HTML report"},
-}
-OUTPUT = ("trust", "json", "report")
-
-
-def add_flags(parser: argparse.ArgumentParser, *names: str) -> None:
-    for name in names:
-        parser.add_argument(f"--{name}", **_FLAGS[name])
+"""The exit status after an unmet requirement, an alarm or the like."""
 
 
 def show(result: Any, as_json: bool, report: Path | None, *parts: "pl.DataFrame | str | None") -> None:

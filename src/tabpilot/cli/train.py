@@ -3,7 +3,8 @@
 from typing import TYPE_CHECKING, Any
 
 import tabpilot as tp
-from tabpilot.cli.parsing import add_command, add_settings, add_trust
+from tabpilot.cli.flags import add_model
+from tabpilot.cli.parsing import add_command, add_settings
 from tabpilot.cli.reading import add_reading
 
 if TYPE_CHECKING:
@@ -17,22 +18,23 @@ def add_commands(commands: Any) -> None:
     add_settings(parser)
 
     parser = add_command(commands, "resume", resume)
-    parser.add_argument("folder", metavar="FOLDER", help="the experiment's folder")
+    _add_folder(parser)
     add_settings(parser, ["time_limit", "accuracy", "n_jobs", "cluster", "quiet"])
-    add_trust(parser)
 
     parser = add_command(commands, "refit", refit)
-    parser.add_argument("folder", metavar="FOLDER", help="the experiment's folder")
+    _add_folder(parser)
     parser.add_argument("data", metavar="DATA", help="the new rows")
     add_settings(parser, ["validation", "test", "n_jobs", "cluster", "out", "quiet"])
     add_reading(parser)
-    add_trust(parser)
 
     parser = add_command(commands, "save", save)
-    parser.add_argument("folder", metavar="FOLDER", help="the experiment's folder")
+    _add_folder(parser)
     parser.add_argument("entry", metavar="ENTRY", help="the entry's number or name")
     parser.add_argument("--out", metavar="FILE", required=True, help="the model file to write")
-    add_trust(parser)
+
+
+def _add_folder(parser: Any) -> None:
+    add_model(parser, "the experiment's folder", "folder", metavar="FOLDER")
 
 
 def train(data: str, **settings: Any) -> None:
@@ -58,6 +60,8 @@ def save(folder: str, entry: str, out: str, trust: bool) -> None:
 
 
 def show(experiment: "Experiment") -> None:
+    from tabpilot.scoring.model import MODEL_FILE
+
     record = experiment.record
     for target, score in experiment.scores.items():
         print(f"Score for {target}: {score}")
@@ -70,5 +74,5 @@ def show(experiment: "Experiment") -> None:
         for name in dict.fromkeys(score.metric for score in experiment.scores.values()):
             print(f"Test table: {name} {'undefined' if tested.get(name) is None else format(tested[name], '.5g')}")
     size, speed = record["model_bytes"] / 1e6, record["row_microseconds"]
-    print(f"Model: {experiment.folder / 'model.tabpilot'} ({size:.2f} MB; {speed:,.0f} µs for one row)")
+    print(f"Model: {experiment.folder / MODEL_FILE} ({size:.2f} MB; {speed:,.0f} µs for one row)")
     print(f"Report: {experiment.report}")

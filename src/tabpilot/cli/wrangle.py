@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import tabpilot as tp
+from tabpilot.cli.flags import add_flags
 from tabpilot.cli.parsing import add_command
 from tabpilot.cli.reading import add_reading, source_of
 
@@ -21,7 +22,7 @@ def add_commands(commands: Any) -> None:
     parser.add_argument(
         "--fill-missing", metavar="[COLUMN=]FILL", nargs="+", help="with a value, or mean, median, mode or previous"
     )
-    parser.add_argument("--out", metavar="FILE", type=Path, help="CSV, Parquet or Excel; by default standard output")
+    add_flags(parser, "out")
     add_reading(parser)
 
 

@@ -44,9 +44,9 @@ def page(request: Request, template: str, status: int = 200, /, **values: Any) -
 
 def raw(value: Any) -> str:
     """A value of the user's table, with no thousands marks, since it may be a year or a code."""
-    return (
-        "" if value is None else f"{value:.7g}" if isinstance(value, float) and abs(value) < 1e7 else str(value)[:200]
-    )
+    if isinstance(value, float) and abs(value) < 1e7:
+        return f"{value:.7g}"
+    return "" if value is None else str(value)[:200]
 
 
 def when(moment: float) -> str:
@@ -57,13 +57,9 @@ def when(moment: float) -> str:
 def duration(seconds: float | None) -> str:
     if seconds is None:
         return "–"
-    return (
-        f"{seconds:.0f} s"
-        if seconds < 60
-        else f"{seconds / 60:.0f} min"
-        if seconds < 3600
-        else f"{seconds / 3600:.2g} h"
-    )
+    if seconds < 60:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 3600 else f"{round(seconds / 3600, 1):g} h"
 
 
 def size(count: float | None) -> str:

@@ -96,9 +96,8 @@ class Table:
 
     def insert(self, **values: Any) -> Row:
         marks = ", ".join("?" * len(values))
-        return self._run(f"INSERT INTO {self.name} ({', '.join(values)}) VALUES ({marks}) RETURNING *", _bound(values))[
-            0
-        ]
+        statement = f"INSERT INTO {self.name} ({', '.join(values)}) VALUES ({marks}) RETURNING *"
+        return self._run(statement, _bound(values))[0]
 
     def update(self, id: int, only_if: str = "true", **values: Any) -> bool:
         """Whether the row was there and met the condition."""

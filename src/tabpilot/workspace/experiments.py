@@ -105,7 +105,7 @@ class Experiments(Shelf):
         """An experiment that was opened from elsewhere only leaves the list."""
         if self.table.get(id)["status"] in ACTIVE:
             self.workspace.queue.cancel(id)
-        for evaluation in self.workspace.evaluations.table.select("experiment = ?", id):
+        for evaluation in self.workspace.evaluations.of(id):
             self.workspace.evaluations.delete(evaluation["id"])
         super().delete(id)
 

@@ -1,5 +1,6 @@
 """Explaining an experiment's model, on a data set or else on the rows that it was trained on."""
 
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -9,7 +10,6 @@ import tabpilot as tp
 from tabpilot.data.names import match_columns
 from tabpilot.data.text import as_text, is_text
 from tabpilot.errors import TabpilotError
-from tabpilot.scoring.model import Model
 from tabpilot.workspace.database import Row, plain
 from tabpilot.workspace.models import Saved, saved_model, shown
 
@@ -45,18 +45,24 @@ def _subject(workspace: "Workspace", id: int, dataset: int | None) -> tuple[Save
     return saved, rows
 
 
-def _one_row(model: Model, path: Path, number: int) -> pl.DataFrame:
-    """Parsed with the rest of its columns, which may settle how a date or a number is to be read."""
+@lru_cache(maxsize=1)
+def _parsed(saved: Saved, path: Path) -> pl.DataFrame:
+    """The whole of a column may settle how its dates or numbers are read. It is kept for the next question."""
+    model = saved.load()
     rows = match_columns(pl.read_parquet(path, glob=False), model.columns)
+    written = [c for c in model.schema.columns if c.kind in ("date", "number") and c.name in rows]
+    return rows.with_columns(c.parse(rows[c.name]) for c in written if is_text(rows[c.name]))
+
+
+def _one_row(saved: Saved, path: Path, number: int) -> pl.DataFrame:
+    rows = _parsed(saved, path)
     if not 1 <= number <= len(rows):
         raise TabpilotError(f"There is no row {number:,}. Choose from 1 to {len(rows):,}.")
-    written = [c for c in model.schema.columns if c.kind in ("date", "number") and c.name in rows]
-    return rows.with_columns(c.parse(rows[c.name]) for c in written if is_text(rows[c.name])).slice(number - 1, 1)
+    return rows.slice(number - 1, 1)
 
 
 def _explained(saved: Saved, path: Path, number: int) -> Row:
-    model = saved.load()
-    row = _one_row(model, path, number)
+    model, row = saved.load(), _one_row(saved, path, number)
     explained = tp.explain(model, row, reasons=3).row(0, named=True)
     inputs = [
         {"name": c.name, "value": as_text(row[c.name])[0], "levels": getattr(c, "levels", ())[:_SUGGESTED]}
@@ -73,8 +79,7 @@ def _explained(saved: Saved, path: Path, number: int) -> Row:
 
 
 def _changed(saved: Saved, path: Path, number: int, changes: Row) -> Row:
-    model = saved.load()
-    return shown(tp.what_if(model, _one_row(model, path, number), changes))
+    return shown(tp.what_if(saved.load(), _one_row(saved, path, number), changes))
 
 
 def _viewed(saved: Saved, path: Path, view: View, columns: list[str], trained_on: bool) -> Row:

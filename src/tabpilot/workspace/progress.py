@@ -31,7 +31,7 @@ def progress(workspace: "Workspace", id: int) -> Row:
     lines = [line for line in lines if line["target"] == lines[-1]["target"]]
     score: Row = next((one for one in record.get("scores", ()) if lines and one["target"] == lines[-1]["target"]), {})
     trials = _trials(lines, record.get("leaderboard", []), 1 if score.get("greater_is_better") else -1)
-    running = row["status"] in RUNNING
+    trials, running = trials if score else [], row["status"] in RUNNING
     return row | {
         "active": row["status"] in ACTIVE,
         "can_finish": workspace.queue.can_finish(row),
@@ -43,10 +43,8 @@ def progress(workspace: "Workspace", id: int) -> Row:
         "clusters": record.get("clusters", []),
         "target": score.get("target"),
         "metric": score.get("metric"),
-        "trials": trials if score else [],
-        "leaderboard": sorted(trials, key=lambda trial: (0 if running else -trial["weight"], trial["rank"]))
-        if score
-        else [],
+        "trials": trials,
+        "leaderboard": sorted(trials, key=lambda trial: (0 if running else -trial["weight"], trial["rank"])),
         "importance": (not running and _final_importance(record)) or _latest_importance(lines),
         "log": _tail(experiments.log(id)),
     }
@@ -75,8 +73,7 @@ def _trials(lines: list[Row], leaderboard: list[Row], sign: int) -> list[Row]:
                 "baseline": line["recipe"] == BASELINE,
                 "best": best,
                 "spent": spent,
-                "weight": weights.get(name)
-                or weights.get(name.partition(" ")[2], 0.0),  # Not all entries have a number.
+                "weight": weights.get(name) or weights.get(name.partition(" ")[2], 0.0),  # Some have no number.
                 "seconds": line["seconds"],
                 "features": len(line["features"]),
                 "failure": line["failure"] and line["failure"].splitlines()[0],
