@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Callable
 from contextlib import ExitStack
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -27,6 +27,7 @@ class Bench(ExitStack):
         self._scratch, self._numbers = Path(self.enter_context(TemporaryDirectory())), itertools.count()
         self._kept = (keep or self._scratch).resolve()
         self._kept.mkdir(parents=True, exist_ok=True)
+        self._server = cache(lambda model: self.enter_context(scoring_server(model)))
 
     def fresh(self, suffix: str = "") -> Path:
         return self._scratch / f"{next(self._numbers)}{suffix}"
@@ -45,7 +46,7 @@ class Bench(ExitStack):
 
     def serving(self, model: Path, path: str, file: Path, batch: int) -> Callable[[], object]:
         """A call that sends the file's rows to a running scoring server, `batch` at a time."""
-        http = self.enter_context(scoring_server(model))
+        http = self._server(model)
         bodies = [f'{{"rows": {rows.write_json()}}}' for rows in pl.read_csv(file).iter_slices(batch)]
         return lambda: [http.post(path, content=body).status_code for body in bodies]
 

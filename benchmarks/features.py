@@ -1,6 +1,5 @@
 """Each feature as each interface offers it. A feature prepares an interface, untimed, and yields the call to time."""
 
-import importlib
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
@@ -50,7 +49,6 @@ def wrangle(bench: Bench, rows: int) -> Calls:
 
 def train(job: str, bench: Bench, rows: int) -> Calls:
     file, settings = bench.file(job, rows), JOBS[job][1] | {"accuracy": 1}
-    importlib.import_module("tabpilot.tabular")
     yield PYTHON, lambda: tp.train(file, **settings, quiet=True, out=bench.fresh())
     flags = [word for name, value in settings.items() for word in (f"--{name.replace('_', '-')}", value)]
     yield COMMAND, lambda: command("train", file, *flags, "--out", bench.fresh())

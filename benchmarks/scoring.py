@@ -17,6 +17,7 @@ from statistics import geometric_mean, median
 from tempfile import TemporaryDirectory
 
 import pandas as pd
+from processes import command
 
 import tabpilot as tp
 
@@ -27,9 +28,7 @@ def trained(path: Path, suite: Path, spec: dict, **settings: object) -> Path:
     if not path.exists():
         with TemporaryDirectory() as folder:
             given = {name: spec[name] for name in ("target", "task", "metric")} | settings
-            tp.train(suite / spec["name"] / "train.parquet", out=Path(folder, "run"), quiet=True, **given).model.save(
-                path
-            )
+            tp.train(suite / spec["name"] / "train.parquet", out=folder, quiet=True, **given).model.save(path)
     return path
 
 
@@ -58,17 +57,14 @@ def start_up(path: Path, rows: pd.DataFrame) -> None:
 
 
 def streaming(path: Path, rows: pd.DataFrame, sizes: list[int]) -> None:
-    """Peak memory is read from Linux's /proc, since a child's own account starts at its parent's size."""
-    script = "import sys, pathlib; from tabpilot.cli import main; main(sys.argv[2:]); "
-    script += "pathlib.Path(sys.argv[1]).write_text(pathlib.Path('/proc/self/status').read_text())"
     with TemporaryDirectory() as folder:
-        source, status = Path(folder, "rows.csv"), Path(folder, "status")
+        source = Path(folder, "rows.csv")
         header, _, body = rows.to_csv(index=False).partition("\n")
         for copies in (-(-size // len(rows)) for size in sizes):
             with source.open("w") as file:
                 file.writelines([header, "\n", *[body] * copies])
-            seconds = run("-c", script, status, "predict", path, source)
-            peak = int(status.read_text().partition("VmHWM:")[2].split()[0]) / 1024
+            started, peak = time.perf_counter(), command("predict", path, source) / 1e6
+            seconds = time.perf_counter() - started
             size = f"{copies * len(rows):,} rows ({source.stat().st_size / 1e6:,.0f} MB of CSV)"
             print(f"Streaming {size}: {seconds:.1f} s, {peak:,.0f} MB at the peak.")
 

@@ -5,9 +5,7 @@ every answer is checked against `predict` of the model that it names.
 """
 
 import json
-import re
 import statistics
-import subprocess
 import sys
 import time
 from collections import Counter
@@ -18,6 +16,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+from processes import scoring_server
 
 import tabpilot as tp
 from tabpilot.data.sources import load_table
@@ -97,11 +96,6 @@ if __name__ == "__main__":
     rows = json.loads(load_table(sys.argv[2]).head(1000).select(model.columns).write_json())
     with TemporaryDirectory() as folder:
         model.save(file := Path(folder, "model.tabpilot"))
-        command, start = [sys.executable, "-m", "tabpilot", "serve", file, "--port", "0"], time.perf_counter()
-        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
-            try:
-                port = int(re.search(r":(\d+)$", server.stderr.readline())[1])
-                print(f"| Measure | Result |\n| --- | --- |\n| Start | {time.perf_counter() - start:.1f} s |")
-                measure(port, model, rows, file)
-            finally:
-                server.terminate()
+        with scoring_server(file) as http:  # The clients here use http.client, which takes less of the machine.
+            print("| Measure | Result |\n| --- | --- |")
+            measure(http.base_url.port, model, rows, file)

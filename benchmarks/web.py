@@ -6,24 +6,15 @@ One experiment is trained, and the others are copies of its row and folder. Time
 import os
 import shutil
 import statistics
-import subprocess
 import sys
-import time
-from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import httpx
+from processes import wait_for_run, web_app
 
 from tabpilot.data.example import loans
 from tabpilot.workspace.home import Workspace
 
 TARGET_MS, VISITS = 200, 15
-
-
-def wait(http, id, condition):
-    while not condition(state := http.get(f"/api/experiments/{id}").json()):
-        assert state["active"], state["error"]
-        time.sleep(0.2)
 
 
 def multiply(folder, count):
@@ -35,40 +26,31 @@ def multiply(folder, count):
 
 
 def measure(http, folder, count, rows):
-    for name, table in [("small", loans(2000)), ("large", loans(rows))]:
-        body, started = table.write_csv().encode(), time.perf_counter()
-        http.post("/api/datasets", params={"name": name}, content=body).raise_for_status()
-        print(f"Upload and profile of {len(table):,} rows: {time.perf_counter() - started:.2f} s")
+    for table in (loans(2000), loans(rows)):
+        http.post("/api/datasets", params={"name": "loans"}, content=table.write_csv())
     http.post("/api/experiments", json={"dataset": 1, "settings": {"target": "default", "accuracy": 1}})
-    wait(http, 1, lambda state: state["status"] == "finished")
-    http.post("/api/experiments/1/evaluations", json={"dataset": 1}).raise_for_status()
+    wait_for_run(http, 1)
+    http.post("/api/experiments/1/evaluations", json={"dataset": 1})
     multiply(folder, count)
     run = http.post("/api/experiments", json={"dataset": 2, "settings": {"target": "default", "time_limit": 100}})
     running = run.json()["id"]
-    wait(http, running, lambda state: len(state["trials"]) > 1)
+    wait_for_run(http, running, lambda state: len(state["trials"]) > 1)
 
     paths = ["/", "/api/experiments", f"/experiments/{running}", f"/api/experiments/{running}", "/experiments/new"]
     paths += [f"/experiments/1{tab}" for tab in ("", "/report", "/framed", "/explain", "/predict", "/evaluate")]
     paths += ["/compare?id=1&id=2&id=3", "/datasets", "/datasets/2", "/datasets/2/profile", "/recipes"]
     slowest = 0
     for path in paths:
-        times = [1e3 * http.get(path).raise_for_status().elapsed.total_seconds() for _ in range(VISITS)]
+        times = [1e3 * http.get(path).elapsed.total_seconds() for _ in range(VISITS)]
         slowest = max(slowest, *times)
         print(f"{path:<28} first {times[0]:4.0f} ms, median {statistics.median(times):4.0f}, slowest {max(times):4.0f}")
-    http.post(f"/api/experiments/{running}/cancel").raise_for_status()  # It fails unless the run was still going.
+    http.post(f"/api/experiments/{running}/cancel")  # It fails unless the run was still going.
     print(f"Slowest of all: {slowest:.0f} ms. Target of {TARGET_MS} ms: {'met' if slowest <= TARGET_MS else 'missed'}")
 
 
 def main(count=200, rows=100_000):
-    with TemporaryDirectory() as scratch:
-        command = [sys.executable, "-m", "tabpilot", "ui", "--port", "0", "--workspace", Path(scratch)]
-        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
-            address, _, token = server.stdout.readline().strip().partition("/?token=")
-            try:
-                with httpx.Client(base_url=address, headers={"Authorization": f"Bearer {token}"}, timeout=600) as http:
-                    measure(http, scratch, count, rows)
-            finally:
-                server.terminate()
+    with TemporaryDirectory() as scratch, web_app(scratch) as http:
+        measure(http, scratch, count, rows)
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ import os
 import psutil
 import pytest
 from browsing import App, until
+from distributed import LocalCluster
 
 import tabpilot as tp
 from tabpilot.data.example import loans
@@ -60,6 +61,18 @@ def test_killing_the_server_or_the_run_loses_nothing(app):
     assert [one["score"] for one in after["trials"][: len(before["trials"])]] == [o["score"] for o in before["trials"]]
     experiment = tp.open_experiment(app.folder / "experiments" / str(first) / "experiment")
     assert experiment.score.value > 0.65 and experiment.report.exists()
+
+
+def test_a_run_that_began_on_a_cluster_is_resumed_on_it(app, tmp_path):
+    address = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=1, threads_per_worker=1, processes=False, local_directory=tmp_path, **address) as dask:
+        settings = {"target": "default", "accuracy": 1, "models": ["lightgbm"], "cluster": dask.scheduler_address}
+        id = app.call("POST", "/experiments", {"dataset": app.upload(loans(300)), "settings": settings})["id"]
+        before, calls = app.ended(id), dask.workers[0].state.executed_count
+        app.call("POST", f"/experiments/{id}/resume", {"accuracy": 2})
+        after = app.ended(id)
+        assert before["status"] == after["status"] == "finished"
+        assert len(after["trials"]) > len(before["trials"]) and dask.workers[0].state.executed_count > calls > 0
 
 
 def test_cancelling_ends_the_process_and_deleting_leaves_nothing(workspace):
