@@ -81,6 +81,13 @@ def test_one_plain_date_settles_the_order_of_its_column(moments, form):
     assert as_date(column(*(moment.strftime(f"{form} %I:%M:%S %p") for moment in moments))).to_list() == moments
 
 
+@given(st.lists(st.datetimes(datetime(1900, 1, 1), datetime(2200, 1, 1)), min_size=1), st.data())
+def test_iso_times_of_any_precision_can_share_a_column(moments, data):
+    forms = st.tuples(st.sampled_from("T "), st.sampled_from(["minutes", "seconds", "milliseconds", "microseconds"]))
+    written = [moment.isoformat(*data.draw(forms)) + data.draw(st.sampled_from(["", "Z"])) for moment in moments]
+    assert as_date(column(*written)).to_list() == [datetime.fromisoformat(one.rstrip("Z")) for one in written]
+
+
 def test_dates_that_could_be_either_way_are_refused_by_name():
     with pytest.raises(tp.TabpilotError, match=r"column 'x', such as '01/02/2024'.*date_order"):
         tp.read({"x": ["01/02/2024", "01/01/2024"]})

@@ -32,7 +32,9 @@ _NAMED = re.compile(
     r"(?:(\d\d?)(?:st|nd|rd|th|\.)?[- ]?([a-z]{3,9})|([a-z]{3,9})\.? (\d\d?)(?:st|nd|rd|th)?\b|([a-z]{3,9})(?=.\d{4}))"
     r"\.?,?[- ]?(\d{4}|\d\d)"
 )
-_ISO = {10: "%Y-%m-%d", 19: "%Y-%m-%d{}%H:%M:%S", 20: "%Y-%m-%d{}%H:%M:%SZ"}
+_SECONDS = {16: "", 19: ":%S", 20: ":%SZ", 23: ":%S.%3f", 24: ":%S.%3fZ", 26: ":%S.%6f", 27: ":%S.%6fZ"}
+_ISO = {10: "%Y-%m-%d"} | {length: "%Y-%m-%d{}%H:%M" + seconds for length, seconds in _SECONDS.items()}
+"""By the length of the text."""
 _SPREADSHEET_EPOCH = 25_569
 
 
