@@ -68,6 +68,7 @@ def overview(request: Request, home: Home, id: int) -> Response:
 @router.get("/experiments/{id}/evaluate")
 def evaluate(request: Request, home: Home, id: int, batch: int | None = None, part: Part = "evaluation") -> Response:
     experiment, history = _with_files(home, home.experiments.get(id)), home.evaluations.of(id)
+    home.aside.start()
     shown = next((row for row in history if batch in (None, row["id"])), None)
     values = {"history": history, "part": part, "shown": shown and home.evaluations.result(shown["id"])}
     return page(request, "experiment/evaluate.html", experiment=experiment, datasets=home.datasets.all(), **values)
@@ -87,6 +88,8 @@ def framed_report(home: Home, id: int) -> Response:
 def other_tab(request: Request, home: Home, id: int, tab: Literal["report", "explain", "predict"]) -> Response:
     experiment = _with_files(home, home.experiments.get(id))
     record = home.experiments.record(experiment)
+    if tab == "predict":
+        home.aside.start()
     values = {"columns": record.get("column_kinds", {}), "datasets": home.datasets.all()}
     return page(request, f"experiment/{tab}.html", experiment=experiment, **values)
 
