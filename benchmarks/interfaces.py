@@ -6,6 +6,7 @@ twice, and the better time counts.
 """
 
 import argparse
+import math
 import time
 import warnings
 from collections import defaultdict
@@ -39,8 +40,8 @@ def timed(call: Callable[[], object], clock: Clock) -> tuple[float, object]:
 
 def line(bench: Bench, name: str, rows: int, clock: Clock) -> str:
     feature, share = FEATURES[name]
-    sizes, seconds, peak = sorted({int(share * rows), 10 * int(share * rows)}), defaultdict(list), 0
-    for size in sizes:
+    small, seconds, peak = math.ceil(share * rows), defaultdict(list), 0
+    for size in (small, 10 * small) if share else (0,):
         for interface, call in feature(bench, size):
             taken, result = timed(call, clock)
             if interface == COMMAND:
@@ -49,7 +50,7 @@ def line(bench: Bench, name: str, rows: int, clock: Clock) -> str:
                 taken = min(taken, timed(call, clock)[0])
             seconds[interface].append(taken)
     cells = [cell(seconds[one]) + (f", {peak / 1e6:,.0f} MB" if one == COMMAND and peak else "") for one in INTERFACES]
-    return f"| {name} | {f'{sizes[0]:,}' if share else ''} | {' | '.join(cells)} |"
+    return f"| {name} | {f'{small:,}' if share else ''} | {' | '.join(cells)} |"
 
 
 def cell(seconds: list[float]) -> str:
