@@ -35,8 +35,9 @@ def add_model(
     parser: argparse.ArgumentParser,
     meaning: str = "a model file or an experiment's folder",
     name: str = "model",
+    metavar: str = "MODEL",
     **form: Any,
 ) -> None:
     """What a command opens may hold code, so --trust comes with it."""
-    parser.add_argument(name, **{"metavar": "MODEL", "help": meaning} | form)
+    parser.add_argument(name, metavar=metavar, help=meaning, **form)
     add_flags(parser, "trust")
