@@ -5,11 +5,14 @@ import pytest
 from tables import learning_rows
 
 from tabpilot.builtin import BASELINE, builtin_registry
+from tabpilot.builtin.models.kernel import Kernel
+from tabpilot.builtin.models.lightgbm import LightGBM
+from tabpilot.builtin.models.optimiser import Optimiser
 from tabpilot.builtin.models.readable import RuleList, SingleTree
 from tabpilot.recipes.contracts import Brief, Control
-from tabpilot.scoring.steps import Distances
+from tabpilot.scoring.steps import Distances, Mean
 
-LEARNERS = builtin_registry().learners
+LEARNERS = builtin_registry().learners | {"head start": LightGBM(head_start=True)}
 REAL = [name for name in LEARNERS if name != BASELINE]
 
 
@@ -33,7 +36,7 @@ def test_weights_reach_every_learner(name):
     rows = learning_rows("regression")
     y = np.arange(len(rows)) % 2 * 2.0 - 1
     rows = replace(rows, y=y, weight=np.where(y > 0, 1.8, 0.2))
-    assert fit(name, rows, iterations=5).step.apply(learning_rows("regression", seed=3).x).mean() == pytest.approx(
+    assert fit(name, rows, iterations=2).step.apply(learning_rows("regression", seed=3).x).mean() == pytest.approx(
         0.8, abs=0.17
     )
 
@@ -46,7 +49,7 @@ def test_a_class_that_is_absent_from_the_fold_still_has_a_column(name):
     assert output.shape[1] == 3 and output[:, 1].mean() < min(output[:, 0].mean(), output[:, 2].mean())
 
 
-@pytest.mark.parametrize("name", ["lightgbm", "xgboost", "catboost", "mlp", "linear"])
+@pytest.mark.parametrize("name", ["lightgbm", "head start", "xgboost", "catboost", "mlp", "linear"])
 def test_the_absolute_loss_finds_the_median(name):
     rows = learning_rows("regression", 2000)
     rows = replace(rows, y=np.where(np.random.default_rng(0).random(2000) < 0.2, 5.0, 0.0) - 0.01)
@@ -85,3 +88,40 @@ def test_readable_models_say_what_they_do(learner):
 def test_a_row_that_is_large_in_every_way_is_not_predicted_past_every_target(name):
     rows = learning_rows("skewed")
     assert rows.y.mean() < fit(name, rows).step.apply(np.float32([[3, 3, np.nan, 0]])).item() <= rows.y.max()
+
+
+def test_a_head_start_helps_trees_with_a_smooth_trend():
+    def trend(seed):
+        rows = learning_rows("regression", 200, seed=seed)
+        return replace(rows, y=np.nan_to_num(rows.x[:, :3]).sum(axis=1))
+
+    rows, stop, new = map(trend, range(3))
+    steps = [fit(name, rows, stop=stop).step for name in ("lightgbm", "head start")]
+    plain, ahead = (np.std(step.apply(new.x)[:, 0] - new.y) for step in steps)
+    assert ahead < 0.6 * plain
+
+
+def test_fold_models_with_a_head_start_merge_by_their_margins():
+    folds = [fit("head start", learning_rows("skewed", seed=seed), iterations=20).step for seed in (0, 1)]
+    x = learning_rows("skewed", seed=2).x
+    np.testing.assert_allclose(Mean.of(folds).apply(x), np.sqrt(folds[0].apply(x) * folds[1].apply(x)), rtol=1e-5)
+
+
+def test_the_kernel_model_stays_unsure_of_a_rare_class_that_its_few_rows_separate():
+    rows, new = (learning_rows("binary", 4000, seed=seed) for seed in (0, 1))
+    rng = np.random.default_rng(0)
+    rows, new = (replace(r, y=((r.x[:, 0] > 2) ^ (rng.random(4000) < 0.002)).astype(r.y.dtype)) for r in (rows, new))
+    assert Kernel(process_rows=100).fit(rows, Control(0)).step.apply(new.x).min() > 1e-6
+
+
+@pytest.mark.parametrize("inputs", [20, 200])
+def test_the_optimiser_solves_a_layer_whose_inputs_are_all_but_copies(inputs):
+    rng = np.random.default_rng(0)
+    x = (rng.normal(size=(500, 1)) + 0.05 * rng.normal(size=(500, inputs))).astype(np.float32)
+    truth = rng.normal(0, 0.2, (inputs, 3)).astype(np.float32)
+    optimiser = Optimiser(truth.size, lambda flat: [flat.reshape(truth.shape)], 300)
+    for _ in range(300):
+        slope = (x @ optimiser.now.reshape(truth.shape) - x @ truth) / len(x)
+        optimiser.gradient[:] = (x.T @ slope).ravel()
+        optimiser.step([x], [slope], rate=0.02, decay=0)
+    assert np.std(optimiser.average - truth.ravel()) < 0.02

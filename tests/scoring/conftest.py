@@ -72,7 +72,7 @@ def every_step(plain_rows):
         Node(s.Calendar(), ("day",), names("part", 5)),
         Node(s.RowSummary(), ("a", "b", "c"), names("summary", 6)),
         Node(random_forest(rng, 9, 3), features, names("forest", 3)),
-        Node(s.Mean(networks), features, names("network", 3)),
+        Node(s.Sum((s.Mean(networks), s.Chain((basis, network(9, 3)))), "softmax"), features, names("network", 3)),
         Node(s.Chain((basis, s.Distances(floats(35, 9), 1), network(35, 3))), features, names("kernel", 3)),
         Node(s.Blend(np.float32([0.5, 0.3, 0.2])), members, names("p", 3)),
         Node(s.Network.linear(np.float32([[1], [0.01]]), floats(1)), ("a", "part4"), ("value",)),

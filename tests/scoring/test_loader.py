@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
-from damage import alter_arrays, alter_manifest, members, write_members
+from damage import alter_arrays, alter_manifest, members, places, write_members
 from hypothesis import given
 from hypothesis.extra import numpy as arrays
 from polars.testing import assert_frame_equal

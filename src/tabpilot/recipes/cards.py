@@ -70,7 +70,6 @@ class Card(Stored):
     view: Literal["table", "block", "dense"] = "table"
     variants: int = 1
     reads_target: bool | None = False
-    gives: Literal["number", "category"] = "number"
     fills_gaps: bool | None = False
     greater_is_better: bool | None = None
     weighs: bool = True

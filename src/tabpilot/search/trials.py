@@ -13,7 +13,7 @@ import numpy as np
 from tabpilot.archive import Stored, array_bytes
 from tabpilot.recipes.contracts import Control, Feature, Fitted, Learner, Rows
 from tabpilot.recipes.views import strongest
-from tabpilot.scoring.steps import Block, Chain, Distances, Forest, Mean, Select, Step, TextLinear
+from tabpilot.scoring.steps import Block, Chain, Mean, Select, Step
 from tabpilot.search.problem import Makers, Problem
 from tabpilot.splits.folds import sample_rows
 from tabpilot.splits.scheme import Split
@@ -74,12 +74,12 @@ class Trial(Stored):
 
 @dataclass(frozen=True)
 class Fit:
-    """`output` is for `rows`, and `sample` for a few rows that are the same in every split."""
+    """`output` is for `rows`, and `sample` for a few rows that are the same in every split that ships."""
 
     fitted: Fitted
     rows: np.ndarray
     output: Block
-    sample: Block
+    sample: Block | None
     seconds: float
     row_seconds: float
     late: bool
@@ -115,7 +115,8 @@ def fit_split(
     if not all(np.isfinite(part).all() for part in [*output, fitted.step.apply(one)]):
         raise ValueError("Some of its predictions are missing or infinite.")
     row_seconds = min(timeit.repeat(lambda: fitted.step.apply(one), number=1, repeat=3))
-    sample = fitted.step.apply(rows(problem.scheme.training[:: len(problem.scheme.training) // 200 + 1]).x)
+    common = problem.scheme.training[:: len(problem.scheme.training) // 200 + 1]
+    sample = fitted.step.apply(rows(common).x) if split.ships else None
     return Fit(fitted, asked, np.concatenate(output), sample, time.perf_counter() - started, row_seconds, late)
 
 
@@ -191,7 +192,7 @@ def run_trial(
         work=candidate.seconds * sum(fit.fitted.effort for fit in fits.values()),
         row_seconds=float(np.mean([fit.row_seconds for fit in shipped])),
         size=sum(map(array_bytes, copies)) // len(copies),
-        cost=0.1 + sum(map(_cost, copies)) / len(copies),
+        cost=0.1 + sum(copy.cost() for copy in copies) / len(copies),
         copies=len(copies),
         spread=problem.task.disagreement(np.array([fit.sample for fit in shipped], float)) if copies[1:] else 0.0,
         iterations=tuple(fit.fitted.iterations for fit in fits.values()),
@@ -208,15 +209,3 @@ def _fold_models(steps: list[Step]) -> tuple[Step, ...]:
     """Kept apart, unless their mean is no larger than one of them."""
     mean = Mean.of(steps)
     return (mean,) if array_bytes(mean) <= 1.2 * array_bytes(steps[0]) else tuple(steps)
-
-
-def _cost(step: Step) -> float:
-    """Microseconds for each row of a batch, plus two for each megabyte. It is counted, so that runs repeat exactly."""
-    if isinstance(step, Chain):
-        return sum(map(_cost, step.steps))
-    megabytes = array_bytes(step) / 1e6
-    if isinstance(step, TextLinear):  # A row reads few of its weights.
-        return 2 * megabytes
-    if isinstance(step, Distances):
-        return 0.004 * len(step.centres) + 2 * megabytes
-    return (1.3 if isinstance(step, Forest) else 7) * megabytes + 2 * megabytes

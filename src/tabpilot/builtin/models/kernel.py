@@ -75,8 +75,8 @@ class Kernel(Learner):
         for start in range(0, len(x), 1000):
             features[start : start + 1000] = kernel.apply(x[start : start + 1000]) @ whiten
 
-        # On the log-odds scale the same signal is several times larger.
-        penalty = self.penalty * noise * (1 if rows.task.link == "identity" else 0.06)
+        # A few hundred rows can look free of noise. On the log-odds scale the same signal is several times larger.
+        penalty = self.penalty * (max(noise, 0.01) if rows.task.link == "identity" else 0.06 * max(noise, 0.1))
         weights, bias = fit_linear(features, rows, link, penalty, control, np.zeros(features.shape[1]))
         linear = Network.linear(whiten @ weights, bias, link, ceiling_for(link, rows))
         return Fitted(Chain((basis, replace(kernel, double=True), replace(linear, double=True))))

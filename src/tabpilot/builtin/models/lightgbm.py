@@ -12,11 +12,14 @@ import numpy as np
 
 from tabpilot.builtin.models.boosting import LINKS, Booster, choose_objective
 from tabpilot.builtin.models.lightgbm_text import forest_from_text
+from tabpilot.builtin.models.linear import Linear
 from tabpilot.errors import TabpilotError
 from tabpilot.recipes.contracts import Brief, Control, Fitted, Proposal, Rows
+from tabpilot.scoring.steps import Step, Sum
 
 _OBJECTIVES = {"squared": "l2", "absolute": "l1"}
 _MOST_LEVELS = 64
+_ADDITIVE, _MOST_ADDITIVE_CELLS = Linear(penalty=10, ramps=6), 1_000_000
 
 
 @cache
@@ -42,6 +45,8 @@ def _library() -> Any:
 
 @dataclass(frozen=True)
 class LightGBM(Booster):
+    """With a `head_start`, the trees go on from an additive model, which draws smooth trends better than they can."""
+
     leaves: int = 31
     leaf_rows: int = 20
     row_share: float = 1.0
@@ -49,6 +54,7 @@ class LightGBM(Booster):
     penalty: float = 1.0
     random_splits: bool = False
     split_categories: bool = True
+    head_start: bool = False
     name = "lightgbm"
 
     def round_seconds(self, rows: int, brief: Brief) -> float:
@@ -69,6 +75,8 @@ class LightGBM(Booster):
         yield replace(wild, feature_share=0.7, multiplicative=False).sized(
             "LightGBM, random splits", brief, 0.2, 0.7, 1.6
         )
+        if _suits_head_start(brief):
+            yield replace(plain, head_start=True).sized("LightGBM, head start", brief, 0.15, 0.75)
         shallow = replace(plain, leaves=max(4, leaves // 4), feature_share=0.3, row_share=0.8, split_categories=False)
         yield shallow.sized("LightGBM, shallow", brief, 0.15, 0.5, 2.5)
 
@@ -83,9 +91,14 @@ class LightGBM(Booster):
             random_splits=trial.suggest_categorical("random_splits", [False, True]),
             split_categories=trial.suggest_categorical("split_categories", [False, True]),
             multiplicative=trial.suggest_categorical("multiplicative", [True, False]),
+            head_start=_suits_head_start(brief) and trial.suggest_categorical("head_start", [False, True]),
         )
         slowness = (1.6 if variant.random_splits else 1) * max(1, 24 / variant.leaves) ** 0.6
         return variant.sized("LightGBM, tuned", brief, 1, 0.5, slowness)
+
+    def sized(self, label: str, brief: Brief, share: float, promise: float, slowness: float = 1.0) -> Proposal:
+        proposal = super().sized(label, brief, share, promise, slowness)
+        return replace(proposal, seconds=proposal.seconds + self.head_start * brief.rows * _ADDITIVE.row_seconds(brief))
 
     def fit(self, rows: Rows, control: Control) -> Fitted:
         lightgbm = _library()
@@ -96,20 +109,21 @@ class LightGBM(Booster):
             for i, feature in enumerate(rows.features)
             if self.split_categories and feature.kind == "category" and 2 < feature.distinct <= _MOST_LEVELS
         ]
-        data = lightgbm.Dataset(rows.x, rows.y, weight=_weight(rows), categorical_feature=categories, params=parameters)
+        link = LINKS[objective]
+        start = _ADDITIVE.margin(rows, link, control, 0.8) if self.head_start else None
+        data = lightgbm.Dataset(**_given(rows, start), categorical_feature=categories, params=parameters)
         booster = lightgbm.Booster(parameters, data)
         if control.stop:
-            booster.add_valid(
-                data.create_valid(control.stop.x, control.stop.y, _weight(control.stop), params=parameters), "stop"
-            )
+            booster.add_valid(data.create_valid(**_given(control.stop, start), params=parameters), "stop")
 
         def grow(_: int) -> float | None:
             booster.update()
             return booster.eval_valid()[0][2] if control.stop else None
 
         best, done = self.boost(grow, control)
-        forest = forest_from_text(booster.model_to_string(num_iteration=best), rows.task.width, LINKS[objective])
-        return self.fitted(forest, best, done, booster.feature_importance("gain", best))
+        forest = forest_from_text(booster.model_to_string(num_iteration=best), rows.task.width, link)
+        step = Sum((start, replace(forest, link="identity")), link) if start else forest
+        return self.fitted(step, best, done, booster.feature_importance("gain", best))
 
     def _parameters(self, rows: Rows, seed: int, objective: str) -> dict[str, Any]:
         parameters = {
@@ -144,5 +158,11 @@ class LightGBM(Booster):
         return parameters
 
 
-def _weight(rows: Rows) -> np.ndarray | None:
-    return rows.weight if np.ptp(rows.weight) > 0 else None
+def _suits_head_start(brief: Brief) -> bool:
+    """Not the first model, which must rank the features and set the pace, nor a table on which trees need no help."""
+    return bool(brief.pace) and brief.rows * len(brief.features) <= _MOST_ADDITIVE_CELLS
+
+
+def _given(rows: Rows, start: Step | None) -> dict[str, Any]:
+    weight = rows.weight if np.ptp(rows.weight) > 0 else None
+    return {"data": rows.x, "label": rows.y, "weight": weight, "init_score": start and start.apply(rows.x).ravel("F")}

@@ -1,5 +1,6 @@
 """Ridge-penalised linear, logistic and Poisson models."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,7 +10,7 @@ import numpy as np
 from tabpilot.builtin.models.boosting import LINKS, choose_objective
 from tabpilot.recipes.contracts import Brief, Control, Fitted, Learner, Proposal, Rows
 from tabpilot.recipes.views import dense_view, dense_width, strongest
-from tabpilot.scoring.steps import Basis, Chain, Network
+from tabpilot.scoring.steps import Basis, Chain, Network, Step
 from tabpilot.scoring.steps.dense import EQUALS, MISSING, SCALED
 from tabpilot.tasks.base import Link, apply_link, invert_link
 
@@ -39,19 +40,34 @@ class Linear(Learner):
         return variant._sized("Additive, tuned" if variant.ramps else "Linear, tuned", brief, 1, 0.4)
 
     def _sized(self, label: str, brief: Brief, share: float, promise: float) -> Proposal:
-        width = dense_width(brief.features[:_MOST_FEATURES], ramps=self.ramps)
-        each = 60 * (width * (3e-10 + 4e-11 * brief.task.width) + 1.5e-8 * brief.task.width)
-        rows = int(min(max(share * brief.seconds / each, 10_000), _MOST_CELLS / width, brief.rows))
+        each, most = self.row_seconds(brief), _MOST_CELLS / self._width(brief)
+        rows = int(min(max(share * brief.seconds / each, 10_000), most, brief.rows))
         return Proposal(label, self, 0.02 + rows * each, promise, rows if rows < brief.rows else None)
+
+    def row_seconds(self, brief: Brief) -> float:
+        return 60 * (self._width(brief) * (3e-10 + 4e-11 * brief.task.width) + 1.5e-8 * brief.task.width)
+
+    def _width(self, brief: Brief) -> int:
+        return dense_width(brief.features[:_MOST_FEATURES], ramps=self.ramps)
 
     def fit(self, rows: Rows, control: Control) -> Fitted:
         link = LINKS[choose_objective(rows, control.loss, self.multiplicative)]
-        basis = dense_view(rows, ramps=self.ramps, columns=strongest(rows, _MOST_FEATURES).tolist())
-        signs = np.array([feature.direction for feature in rows.features])[basis.columns] * (basis.shapes != MISSING)
-        weights, bias = fit_linear(basis.apply(rows.x), rows, link, self.penalty, control, signs)
+        basis, weights, bias = self._solve(rows, link, control)
         importance = np.bincount(basis.columns, (weights**2).sum(axis=1), len(rows.features))
         step = Chain((basis, Network.linear(weights, bias, link, ceiling_for(link, rows))))
         return Fitted(step, importance=importance, rules=_terms(basis, weights, rows))
+
+    def margin(self, rows: Rows, link: Link, control: Control, share: float) -> Step:
+        """The fit before its link, going only `share` of the way from the best constant."""
+        basis, weights, bias = self._solve(rows, link, control)
+        constant, ceiling = invert_link(link, rows.mean_output[None])[0], ceiling_for(link, rows)
+        bias = constant + share * (bias - constant)
+        return Chain((basis, Network.linear(share * weights, bias, ceiling=math.log(ceiling) if ceiling else None)))
+
+    def _solve(self, rows: Rows, link: Link, control: Control) -> tuple[Basis, np.ndarray, np.ndarray]:
+        basis = dense_view(rows, ramps=self.ramps, columns=strongest(rows, _MOST_FEATURES).tolist())
+        signs = np.array([feature.direction for feature in rows.features])[basis.columns] * (basis.shapes != MISSING)
+        return basis, *fit_linear(basis.apply(rows.x), rows, link, self.penalty, control, signs)
 
 
 def ceiling_for(link: Link, rows: Rows) -> float | None:

@@ -22,6 +22,8 @@ from tabpilot.scoring.steps.dense import locate
 from tabpilot.tasks.base import invert_link
 
 _MOST_FEATURES, _CHECKS, _PATIENCE = 150, 24, 10
+_USUAL_TRAVEL = 53
+"""The rate times the steps of a run that gets `decay` as it is given."""
 
 
 @dataclass(frozen=True)
@@ -105,7 +107,7 @@ class MLP(Learner):
         absolute = link == "identity" and control.loss in ("absolute", "relative")
         net = Backprop(shapes, self.depth, sizes, start, link, absolute, self.dropout, self.steps, rng)
         # A fixed rate of decay would make a long run forget as fast as it learns.
-        decay = min(2 * self.decay, 53 * self.decay / self.rate / self.steps)
+        decay = self.decay * min(2, _USUAL_TRAVEL / (self.rate * self.steps))
         batches = _batches(len(x), min(self.batch, len(x)), rng)
 
         best, best_loss, best_check = None, math.inf, 0

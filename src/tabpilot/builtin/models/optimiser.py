@@ -22,7 +22,7 @@ def turns(steps: int) -> int:
 
 
 class Band:
-    """Some `inputs` of one layer, with views of their `gradient` and of Adam's two moments, which lie along the axes."""
+    """Some `inputs` of one layer, with views of their `gradient` and of Adam's moments, which lie along the axes."""
 
     def __init__(self, layer: int, inputs: slice, gradient: np.ndarray, first: np.ndarray, second: np.ndarray) -> None:
         self.layer, self.inputs, self.gradient, self.first, self.second = layer, inputs, gradient, first, second

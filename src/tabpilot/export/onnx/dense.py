@@ -8,7 +8,7 @@ import numpy as np
 from tabpilot.export.onnx.builder import Value, side_by_side
 from tabpilot.export.onnx.functions import apply_link, locate
 from tabpilot.export.onnx.registry import convert, converts
-from tabpilot.scoring.steps import Basis, Blend, Chain, Curves, Distances, Mean, Network, Select
+from tabpilot.scoring.steps import Basis, Blend, Chain, Curves, Distances, Mean, Network, Select, Sum
 from tabpilot.scoring.steps.dense import EQUALS, MISSING, SCALED
 
 
@@ -27,6 +27,12 @@ def _chain(step: Chain, x: Value) -> Value:
 @converts(Mean)
 def _mean(step: Mean, x: Value) -> Value:
     return reduce(add, (convert(member, x) for member in step.steps)) / len(step.steps)
+
+
+@converts(Sum)
+def _sum(step: Sum, x: Value) -> Value:
+    margin = reduce(add, (convert(member, x) for member in step.steps))
+    return apply_link(step.link, margin.cast(np.float64)).cast(np.float32)
 
 
 @converts(Blend)

@@ -1,7 +1,7 @@
 """The kinds of step. A recipe learns; a step scores."""
 
 from tabpilot.scoring.steps.base import Block, Step
-from tabpilot.scoring.steps.composite import Blend, Chain, Mean, Select
+from tabpilot.scoring.steps.composite import Blend, Chain, Mean, Select, Sum
 from tabpilot.scoring.steps.custom import Custom
 from tabpilot.scoring.steps.dense import Basis, Curves, Distances, Network
 from tabpilot.scoring.steps.forest import Forest
@@ -28,5 +28,6 @@ __all__ = [
     "RowSummary",
     "Select",
     "Step",
+    "Sum",
     "TextLinear",
 ]

@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from tabpilot.archive import Stored, require
+from tabpilot.archive import Stored, array_bytes, require
 
 Block = np.ndarray
 """A float32 array of (rows, features), with NaN for missing. Column-major order is the fast one."""
@@ -26,6 +26,8 @@ class Step(Stored):
     """Whether `apply` takes a polars table of the parsed columns, in place of a block."""
     gives_reading: ClassVar[bool] = False
     """Whether `apply` gives one column for that table, in place of a block."""
+    microseconds_a_megabyte: ClassVar[float] = 7
+    """What a row of a batch takes, by the size of the step."""
 
     def apply(self, x: Any) -> Block:
         raise NotImplementedError
@@ -42,6 +44,10 @@ class Step(Stored):
     def reads(self) -> np.ndarray | None:
         """The positions of the inputs that matter, or None for all. The others need not be computed."""
         return None
+
+    def cost(self) -> float:
+        """Microseconds for each row of a batch, plus two for each megabyte. Counted, so that runs repeat exactly."""
+        return (self.microseconds_a_megabyte + 2) * array_bytes(self) / 1e6
 
     @classmethod
     def side_by_side(cls, steps: Sequence[Any]) -> "Step | None":

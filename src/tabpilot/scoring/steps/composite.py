@@ -1,4 +1,4 @@
-"""Steps that pick from, chain or average others."""
+"""Steps that pick from, chain, average or add others."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,6 +8,8 @@ import numpy as np
 
 from tabpilot.archive import require, require_array, require_indices
 from tabpilot.scoring.steps.base import Block, Form, Step, checked_width
+from tabpilot.scoring.steps.dense_kernel import LINKS, link_rows
+from tabpilot.tasks.base import Link
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,19 +52,14 @@ class Chain(Step):
     def reads(self) -> np.ndarray | None:
         return self.steps[0].reads()
 
+    def cost(self) -> float:
+        return sum(step.cost() for step in self.steps)
 
-@dataclass(frozen=True, eq=False)
-class Mean(Step):
-    """The average of steps that share their inputs, such as one candidate's fold models."""
+
+class Parallel(Step):
+    """Steps that share their inputs, and whose outputs are added."""
 
     steps: tuple[Step, ...]
-
-    @staticmethod
-    def of(steps: Sequence[Step]) -> Step:
-        if len(steps) == 1:
-            return steps[0]
-        alike = len({type(step) for step in steps}) == 1
-        return (alike and steps[0].mean(steps)) or Mean(tuple(steps))
 
     def check(self) -> None:
         require(len({step.reads_table for step in self.steps}) == 1, "the steps do not share their inputs")
@@ -80,12 +77,48 @@ class Mean(Step):
     def reads_table(self) -> bool:  # type: ignore[override]
         return self.steps[0].reads_table
 
-    def apply(self, x: Any) -> Block:
-        return sum((step.apply(x) for step in self.steps[1:]), self.steps[0].apply(x)) / len(self.steps)
+    def _total(self, x: Any) -> Block:
+        return sum((step.apply(x) for step in self.steps[1:]), self.steps[0].apply(x))
+
+    def cost(self) -> float:
+        return sum(step.cost() for step in self.steps)
 
     def reads(self) -> np.ndarray | None:
         known = [read for step in self.steps if (read := step.reads()) is not None]
         return np.unique(np.concatenate(known)) if len(known) == len(self.steps) else None
+
+
+@dataclass(frozen=True, eq=False)
+class Mean(Parallel):
+    """The average of steps, such as one candidate's fold models."""
+
+    steps: tuple[Step, ...]
+
+    @staticmethod
+    def of(steps: Sequence[Step]) -> Step:
+        if len(steps) == 1:
+            return steps[0]
+        alike = len({type(step) for step in steps}) == 1
+        return (alike and steps[0].mean(steps)) or Mean(tuple(steps))
+
+    def apply(self, x: Any) -> Block:
+        return self._total(x) / len(self.steps)
+
+
+@dataclass(frozen=True, eq=False)
+class Sum(Parallel):
+    """`link` of the sum of margins, such as an additive model's and that of the trees which went on from it."""
+
+    steps: tuple[Step, ...]
+    link: Link
+
+    def apply(self, x: Any) -> Block:
+        return link_rows(np.array(self._total(x).T, float, order="C"), LINKS.index(self.link)).T
+
+    @classmethod
+    def mean(cls, steps: Sequence["Sum"]) -> "Sum":
+        """It averages margins, before the link."""
+        return Sum(tuple(map(Mean.of, zip(*(step.steps for step in steps), strict=True))), steps[0].link)
 
 
 @dataclass(frozen=True, eq=False)

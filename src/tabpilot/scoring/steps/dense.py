@@ -191,6 +191,10 @@ class Distances(Step):
     smoothness: int | None = None
     scales: np.ndarray | float = 1.0
     double: bool = False
+    microseconds_a_megabyte = 0
+
+    def cost(self) -> float:
+        return super().cost() + 0.004 * len(self.centres)
 
     def check(self) -> None:
         require_array(self.centres, "centres", np.floating, None, None)

@@ -38,6 +38,7 @@ class Forest(Step):
     leaves: np.ndarray
     base: np.ndarray
     link: Link = "identity"
+    microseconds_a_megabyte = 1.3
 
     def check(self) -> None:
         require_array(self.sizes, "sizes", np.int32, None)

@@ -61,6 +61,7 @@ class TextLinear(Step):
     link: Link = "identity"
     span: tuple[float, float] = (0.0, 1.0)
     reads_table = True
+    microseconds_a_megabyte = 0  # A row reads few of its weights.
 
     def width(self, inputs: int) -> int:
         require(inputs == len(self.weights) == len(self.sparse), "the weights do not match the readings")
