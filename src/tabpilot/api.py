@@ -5,7 +5,9 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
+from tabpilot.errors import unknown
 from tabpilot.findings import Finding
+from tabpilot.search.memory import release_freed
 from tabpilot.search.pool import Pool
 from tabpilot.search.workers import Workers
 from tabpilot.settings import Settings, make_settings
@@ -59,7 +61,6 @@ def preview(data: Any, **settings: Any) -> dict[str, Any]:
 def resume(folder: str | Path, *, trust: bool = False, **effort: Any) -> "Experiment":
     """Continue an experiment, or search further. Takes `time_limit`, `accuracy`, `n_jobs`, `cluster` and `quiet`."""
     started = time.time()
-    from tabpilot.errors import unknown
     from tabpilot.experiment.results import open_experiment
 
     earlier, allowed = open_experiment(folder, trust), ("time_limit", "accuracy", "n_jobs", "cluster", "quiet")
@@ -152,6 +153,7 @@ def _conduct(
                 "column_kinds": settings.column_kinds | {c.name: c.kind for c in job.schema.columns},
             }
             del tables  # The job keeps what it needs, which may be a small sample.
+        release_freed()
         # Idle BLAS threads spin, which would take a core from the workers.
         with terminal_progress(settings.quiet) as progress, threadpool_limits(1):
             job.execute(folder, record, started, progress, workers)

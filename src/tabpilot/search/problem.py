@@ -13,10 +13,12 @@ from tabpilot.metrics.catalogue import Loss
 from tabpilot.recipes.contracts import Feature, Idea, Rows
 from tabpilot.recipes.registry import Registry
 from tabpilot.scoring.graph import Node, as_table
-from tabpilot.scoring.steps import Block, Step
+from tabpilot.scoring.steps import Block, Chain, Step
 from tabpilot.search.cache import BlockCache
 from tabpilot.splits.scheme import Scheme
 from tabpilot.tasks.base import Task
+
+_PART_ROWS = 30_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +53,16 @@ def ancestry(makers: Makers, features: Iterable[Feature]) -> dict[str, Derived]:
             needed |= ancestry(makers, makers[feature.name].inputs)
             needed[feature.name] = makers[feature.name]
     return needed
+
+
+def apply_in_parts(step: Step, x: Any) -> Block:
+    """`step.apply(x)`, whose working arrays can be many times the size of `x`, with those kept small."""
+    first = step.apply(x[:_PART_ROWS])
+    block = np.empty((len(x), first.shape[1]), np.float32, order="F")
+    block[:_PART_ROWS] = first
+    for start in range(_PART_ROWS, len(x), _PART_ROWS):
+        block[start : start + _PART_ROWS] = step.apply(x[start : start + _PART_ROWS])
+    return block
 
 
 def describe(name: str, values: np.ndarray, **known: Any) -> Feature:
@@ -121,6 +133,10 @@ class Problem:
     def idea_of(self, derived: Derived) -> Idea:
         return Idea(self.registry.transformers[derived.recipe].with_options(derived.options), derived.inputs)
 
+    def slimmed(self, derived: Derived) -> Derived:
+        """What a worker needs of it. A cross-fitted feature is fitted anew for each split, and its step can be huge."""
+        return replace(derived, step=Chain(())) if self.registry.transformers[derived.recipe].cross_fitted else derived
+
     def _table(self, features: Sequence[Feature], makers: Makers) -> Any:
         import polars as pl
 
@@ -138,14 +154,14 @@ class Problem:
     def _compute(self, idea: Idea, derived: Derived, makers: Makers, split: tuple[int, int] | None) -> Block:
         everything = self.idea_rows(idea, makers, np.arange(len(self.y)))
         if not idea.recipe.cross_fitted:
-            return np.asfortranarray(derived.step.apply(everything.x), np.float32)
+            return apply_in_parts(derived.step, everything.x)
         assert split, "A cross-fitted feature cannot feed another transformer."
         part = self.scheme.repeats[split[0]][split[1]]
         training, unseen = everything.take(part.train), np.union1d(part.stop, part.held)
         block = np.full((len(self.y), len(derived.outputs)), np.nan, np.float32, order="F")
         block[part.train] = idea.recipe.cross_fit(training, self.scheme.inner.of(part.train))
         if len(unseen):
-            block[unseen] = idea.recipe.fit(training).apply(everything.take(unseen).x)
+            block[unseen] = apply_in_parts(idea.recipe.fit(training), everything.take(unseen).x)
         return block
 
 

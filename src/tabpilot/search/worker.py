@@ -5,6 +5,7 @@ import os
 import pickle
 import sys
 import threading
+import time
 import traceback
 import warnings
 from contextlib import suppress
@@ -18,6 +19,9 @@ from typing import Any, BinaryIO, Self
 import cloudpickle
 
 from tabpilot.errors import TabpilotError
+from tabpilot.search.memory import release_freed
+
+_LONG_CALL_SECONDS = 0.25
 
 
 @dataclass(frozen=True)
@@ -71,15 +75,21 @@ def serve() -> None:
     threading.Thread(target=_listen, args=(requests, waiting), daemon=True).start()
     import_module("tabpilot.search.trials")  # While the parent is still reading the data.
     while True:
-        message = waiting.get()
-        try:
-            function, args = pickle.loads(message)
-            reply = cloudpickle.dumps((True, function(*args)))
-        except BaseException as error:
-            kind = "" if isinstance(error, TabpilotError) else f"{type(error).__name__}: "
-            reply = pickle.dumps((False, f"{kind}{error}\n{traceback.format_exc()}"))
-        pickle.dump(reply, replies)
+        began = time.process_time()
+        pickle.dump(_answer(waiting.get()), replies)
         replies.flush()
+        if time.process_time() - began > _LONG_CALL_SECONDS:  # Short calls gain from reusing the same pages.
+            release_freed()
+
+
+def _answer(request: bytes) -> bytes:
+    """Whether the call succeeded, with its result or what went wrong."""
+    try:
+        function, args = pickle.loads(request)
+        return cloudpickle.dumps((True, function(*args)))
+    except BaseException as error:
+        kind = "" if isinstance(error, TabpilotError) else f"{type(error).__name__}: "
+        return pickle.dumps((False, f"{kind}{error}\n{traceback.format_exc()}"))
 
 
 def answer_sealed(request: bytes) -> bytes:
