@@ -51,7 +51,9 @@ class Runner:
     def makers(self, features: Iterable[Feature]) -> Makers:
         """What a worker needs to compute these features."""
         needed = ancestry(self.journal.makers, features)
-        return {name: self.journal.readings.get(name, derived) for name, derived in needed.items()}
+        return {
+            name: self.journal.readings.get(name) or self.problem.slimmed(derived) for name, derived in needed.items()
+        }
 
     def call(self, function: Callable, *args: Any, seconds: float) -> Future:
         """Run `function(problem, *args)` on a worker. A call that takes far longer than `seconds` has hung."""

@@ -19,7 +19,7 @@ from tabpilot.kernels import kernel
 from tabpilot.recipes.contracts import Feature, Idea
 from tabpilot.scoring.steps import Block
 from tabpilot.scoring.steps.lookup import number_rows
-from tabpilot.search.problem import Makers, Problem
+from tabpilot.search.problem import Makers, Problem, apply_in_parts
 
 _MOST_OUTPUTS = 4
 
@@ -118,7 +118,7 @@ def _groupings(problem: Problem, makers: Makers, idea: Idea, residuals: Residual
     if recipe.cross_fitted:
         block = recipe.cross_fit(rows, problem.scheme.inner.of(residuals.rows))
     else:
-        block = recipe.fit(rows).apply(rows.x)
+        block = apply_in_parts(recipe.fit(rows), rows.x)
     for values in block.T[:32]:
         yield bin_values(values, 8 if len(values) < 5_000 else 16)
 
