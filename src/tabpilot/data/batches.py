@@ -92,7 +92,7 @@ def _clues(
     numbers, dates = map(set, columns_in_doubt(sample, source.decimal))
     dates |= {name for name, column in texts.items() if isinstance(column, DateColumn)}
     plain = {name: column for name, column in texts.items() if isinstance(column, NumberColumn)}
-    for part in parts():
+    for part in parts() if plain else ():
         numbers |= {name for name in plain.keys() - numbers if not is_plain(part[name], plain[name].spelling)}
 
     searches = [(name, number_clues) for name in sorted(numbers)] + [(name, order_clues) for name in sorted(dates)]
