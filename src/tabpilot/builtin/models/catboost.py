@@ -4,6 +4,7 @@ import json
 import tempfile
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -11,12 +12,14 @@ from typing import Any
 import numpy as np
 
 from tabpilot.builtin.models.boosting import LINKS, Booster, choose_objective
+from tabpilot.builtin.models.gpu import fit_where_fastest
 from tabpilot.builtin.models.trees import Tree, forest_of
 from tabpilot.recipes.contracts import Brief, Control, Fitted, Proposal, Rows
 from tabpilot.scoring.steps import Forest
 from tabpilot.tasks.base import Link
 
 _LOSSES = {"binary": "Logloss", "multiclass": "MultiClass", "squared": "RMSE", "absolute": "MAE"}
+_ON_GPU = {"task_type": "GPU", "devices": "0", "gpu_ram_part": 0.5}  # By default it takes 95% of every card.
 
 
 @dataclass(frozen=True)
@@ -42,7 +45,13 @@ class CatBoost(Booster):
     def fit(self, rows: Rows, control: Control) -> Fitted:
         import catboost
 
-        objective = choose_objective(rows, control.loss, multiplicative=False)
+        rows = _with_every_class(rows)
+        return fit_where_fastest(partial(self._fit, rows, control), rows, control, catboost.CatBoostError)
+
+    def _fit(self, rows: Rows, control: Control, on_gpu: bool) -> Fitted:
+        import catboost
+
+        objective, stop = choose_objective(rows, control.loss, multiplicative=False), control.stop
         parameters = {
             "loss_function": _LOSSES[objective],
             "iterations": control.iterations or self.rounds,
@@ -56,21 +65,23 @@ class CatBoost(Booster):
             "logging_level": "Silent",
             "allow_writing_files": False,
         }
-        if (
-            objective == "multiclass"
-        ):  # CatBoost drops a class with no rows, so each gets one that weighs next to nothing.
-            classes = np.arange(rows.task.width)
-            y, weight = np.append(rows.y, classes), np.append(rows.weight, classes * 0 + 1e-6)
-            rows = replace(rows, x=np.vstack([rows.x, rows.x[classes * 0]]), y=y, weight=weight)
-        stop = control.stop
-        model = catboost.CatBoost(parameters).fit(
+        model = catboost.CatBoost(parameters | (_ON_GPU if on_gpu else {})).fit(
             catboost.Pool(rows.x, rows.y, weight=rows.weight, thread_count=1),
             eval_set=stop and catboost.Pool(stop.x, stop.y, weight=stop.weight, thread_count=1),
             early_stopping_rounds=2 * self.patience if stop else None,
-            callbacks=[SimpleNamespace(after_iteration=lambda _: not control.late)],
+            # On a GPU it takes no callback, and needs none: its rounds are as many as a CPU has time for.
+            callbacks=None if on_gpu else [SimpleNamespace(after_iteration=lambda _: not control.late)],
         )
         done = min(model.tree_count_ + 2 * self.patience, self.rounds)
         return self.fitted(forest_from_catboost(model, LINKS[objective]), model.tree_count_, done)
+
+
+def _with_every_class(rows: Rows) -> Rows:
+    """CatBoost drops a class with no rows, so it gets one that weighs next to nothing."""
+    if rows.task.width == 1 or not len(absent := np.setdiff1d(np.arange(rows.task.width), rows.y)):
+        return rows
+    y, weight = np.append(rows.y, absent), np.append(rows.weight, np.full(len(absent), 1e-6))
+    return replace(rows, x=np.vstack([rows.x, rows.x[np.zeros_like(absent)]]), y=y, weight=weight)
 
 
 def forest_from_catboost(model: Any, link: Link) -> Forest:

@@ -3,11 +3,13 @@
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from tabpilot.builtin.models.boosting import LINKS, Booster, choose_objective
+from tabpilot.builtin.models.gpu import fit_where_fastest
 from tabpilot.builtin.models.trees import Tree, forest_of
 from tabpilot.recipes.contracts import Brief, Control, Fitted, Proposal, Rows
 from tabpilot.scoring.steps import Forest
@@ -52,13 +54,21 @@ class XGBoost(Booster):
     def fit(self, rows: Rows, control: Control) -> Fitted:
         import xgboost
 
+        fit = partial(self._fit, rows, control)
+        if not xgboost.build_info()["USE_CUDA"]:
+            return fit(False)
+        return fit_where_fastest(fit, rows, control, xgboost.core.XGBoostError)
+
+    def _fit(self, rows: Rows, control: Control, on_gpu: bool) -> Fitted:
+        import xgboost
+
         objective = choose_objective(rows, control.loss, self.multiplicative)
         link, guess = LINKS[objective], rows.mean_output
         base = invert_link(link, np.maximum(guess, 1e-4)[None] if link != "identity" else guess[None])
 
-        def matrix(part: Rows) -> Any:
+        def matrix(kind: type, part: Rows) -> Any:
             margin = np.repeat(base, len(part), axis=0)
-            return xgboost.DMatrix(part.x, part.y, weight=part.weight, base_margin=margin, nthread=1)
+            return kind(part.x, part.y, weight=part.weight, base_margin=margin, nthread=1)
 
         parameters = {
             "objective": _OBJECTIVES[objective],
@@ -70,8 +80,10 @@ class XGBoost(Booster):
             "lambda": self.penalty,
             "seed": control.seed,
             "nthread": 1,
+            "device": "cuda" if on_gpu else "cpu",
         } | ({"num_class": rows.task.width} if objective == "multiclass" else {})
-        data, *stop = (matrix(part) for part in (rows, control.stop) if part)
+        data = matrix(xgboost.QuantileDMatrix, rows)  # A byte for each value, where a DMatrix takes eight more.
+        stop = [matrix(xgboost.DMatrix, control.stop)] if control.stop else []
         booster = xgboost.Booster(parameters, [data, *stop])
 
         def grow(done: int) -> float | None:
