@@ -11,6 +11,10 @@ from tabpilot.data.sources import Source, load_table
 from tabpilot.experiment import tables
 
 
+def at_most(rows):
+    return lambda first: sampling.Cap(rows, "no more are wanted")
+
+
 @pytest.fixture(params=["csv", "parquet"])
 def file(request, tmp_path, monkeypatch):
     """Sorted by class, with five rows of a third at the very end."""
@@ -23,7 +27,7 @@ def file(request, tmp_path, monkeypatch):
 
 
 def test_the_sample_is_even_in_order_and_holds_the_rare_class(file):
-    sample = sampling.read_sample(Source(file), ["y"], lambda rows: 4000, 0, [])
+    sample = sampling.read_sample(Source(file), ["y"], at_most(4000), 0, [])
     counts = dict(sample.table["y"].value_counts().iter_rows())
     assert (len(sample.table), sample.total, sample.counters) == (4000, 40_000, ["line"])
     assert counts["rare"] == 5 and counts["b"] == pytest.approx(1000, rel=0.1)
@@ -31,13 +35,14 @@ def test_the_sample_is_even_in_order_and_holds_the_rare_class(file):
 
 
 def test_a_file_that_fits_is_read_as_it_would_be_whole(file):
-    assert_frame_equal(sampling.read_sample(Source(file), ["Y"], lambda rows: 10**6, 0, []).table, load_table(file))
+    assert_frame_equal(sampling.read_sample(Source(file), ["Y"], at_most(10**6), 0, []).table, load_table(file))
 
 
 def test_a_run_reports_the_sample_and_does_not_learn_the_row_number(file, train, monkeypatch):
     monkeypatch.setattr(tables, "_LARGE_BYTES", 1000)
     experiment = train(file, models="linear", transformers=[])
-    assert "10,000 of 40,000 rows was taken as the file was read" in finding(experiment, "sampled").message
+    message = finding(experiment, "sampled").message
+    assert "10,000 of 40,000 rows was taken as the file was read, because accuracy is 1" in message
     assert finding(experiment, "identifier").columns == ("line",) and "y.rare" in experiment.holdout_predictions
 
 
@@ -45,5 +50,5 @@ def test_a_target_of_counts_is_sampled_without_favouring_its_rare_values(tmp_pat
     monkeypatch.setattr(sampling, "_BATCH_BYTES", 20_000)
     counts = np.sort(np.random.default_rng(0).lognormal(1, 1.2, 60_000).astype(int))
     pl.DataFrame({"y": counts}).write_parquet(tmp_path / "rows.parquet")
-    sample = sampling.read_sample(Source(tmp_path / "rows.parquet"), ["y"], lambda rows: 4000, 0, []).table
+    sample = sampling.read_sample(Source(tmp_path / "rows.parquet"), ["y"], at_most(4000), 0, []).table
     assert sample["y"].mean() == pytest.approx(counts.mean(), rel=0.1) and len(sample) > 3700

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 import polars as pl
@@ -20,12 +21,21 @@ _BATCH_BYTES, _FEWEST_OF_A_CLASS, _MOST_CODES = 64_000_000, 20, 10
 
 
 @dataclass(frozen=True)
+class Cap:
+    """The most `rows` that should be used, and `why` no more."""
+
+    rows: int
+    why: str
+
+
+@dataclass(frozen=True)
 class Sample:
     """`table` is some of `total` rows, in the file's order. `counters` are columns that number the file's rows."""
 
     table: pl.DataFrame
     total: int
     counters: list[str]
+    cap: Cap
 
 
 def likely_bytes(source: Source) -> int:
@@ -37,41 +47,41 @@ def likely_bytes(source: Source) -> int:
 
 
 def read_sample(
-    source: Source, targets: Sequence[str], most: Callable[[pl.DataFrame], int], seed: int, findings: list[Finding]
+    source: Source, targets: Sequence[str], cap_for: Callable[[pl.DataFrame], Cap], seed: int, findings: list[Finding]
 ) -> Sample:
-    """Every row draws a lot, and the lowest are kept: `most(first batch)` of them, and a few of each class.
+    """Every row draws a lot, and the lowest are kept: `cap_for(first batch)` of them, and a few of each class.
 
     A row that is kept for its class has 1 taken from its lot, which is given back if the target is no class after all.
     """
     rng, parts, lots = np.random.default_rng(seed), list[pl.DataFrame](), list[np.ndarray]()
     classes: dict[str, Counter] = {name: Counter() for name in targets}
-    limit, total, bar, numbered = 0, 0, 1.0, list[str]()
+    read = read_batches(source, (), findings, _BATCH_BYTES)
+    batches = (match_columns(batch.table.head(batch.rows), targets) for batch in read)
+    first = next(batches)
+    cap, numbered, total, bar = cap_for(first), counters(first), 0, 1.0
 
     def thin() -> float:
         drawn = np.concatenate(lots)
-        cut = min(np.partition(drawn, limit)[limit], bar) if len(drawn) > limit else bar
+        cut = min(np.partition(drawn, cap.rows)[cap.rows], bar) if len(drawn) > cap.rows else bar
         for i, its in enumerate(lots):
             parts[i], lots[i] = parts[i].filter(its < cut), its[its < cut]
         return cut
 
-    for batch in read_batches(source, (), findings, _BATCH_BYTES):
-        rows = match_columns(batch.table.head(batch.rows), targets)
-        if not total:
-            limit, numbered = most(rows), counters(rows)
+    for rows in chain([first], batches):
         drawn, total = rng.random(len(rows)), total + len(rows)
         for name in [name for name in classes if name in rows and not rows[name].dtype.is_nested()]:
-            if (firsts := _first_of_their_class(rows[name], classes[name], limit)) is None:
+            if (firsts := _first_of_their_class(rows[name], classes[name], cap.rows)) is None:
                 del classes[name]
                 lots = [its % 1 for its in lots]
             else:
                 drawn[firsts] = drawn[firsts] % 1 - 1
         parts.append(rows.filter(drawn < bar))
         lots.append(drawn[drawn < bar])
-        if sum(map(len, lots)) > 1.2 * limit:
+        if sum(map(len, lots)) > 1.2 * cap.rows:
             bar = thin()
     thin()
     table = pl.concat(parts)
-    return Sample(table, total, [name for name in numbered if table[name].n_unique() == len(table)])
+    return Sample(table, total, [name for name in numbered if table[name].n_unique() == len(table)], cap)
 
 
 def _first_of_their_class(target: pl.Series, seen: Counter, limit: int) -> list[int] | None:

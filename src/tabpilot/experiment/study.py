@@ -13,8 +13,9 @@ from tabpilot.experiment import checks
 from tabpilot.experiment.columns import column_features, informative, with_directions
 from tabpilot.experiment.dataset import Dataset, build_dataset, label_training
 from tabpilot.experiment.guards import class_findings, dependence_findings
-from tabpilot.experiment.plan import Plan, counted_work, make_plan, make_scheme, text_columns
+from tabpilot.experiment.plan import Plan, counted_work, make_plan, text_width
 from tabpilot.experiment.recipes import Added
+from tabpilot.experiment.validation import make_scheme
 from tabpilot.findings import Finding
 from tabpilot.recipes.contracts import Feature, Learner, Transformer
 from tabpilot.search.problem import Problem
@@ -92,7 +93,7 @@ class Study:
     @property
     def work(self) -> float:
         rows, columns = self.data.block.shape
-        return counted_work(self.settings, rows * (columns + text_columns(self.data.parsed)))
+        return counted_work(self.settings, rows * (columns + text_width(self.data.parsed)))
 
     def expected_seconds(self, workers: int) -> float:
         return min(self.settings.time_limit or math.inf, 2 + self.work / workers)

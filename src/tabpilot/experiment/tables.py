@@ -4,11 +4,11 @@ import polars as pl
 
 from tabpilot.data.infer import identifier_finding
 from tabpilot.data.names import match_columns
-from tabpilot.data.sampling import likely_bytes, read_sample
+from tabpilot.data.sampling import Cap, likely_bytes, read_sample
 from tabpilot.data.sources import Source, as_source, load_table
 from tabpilot.experiment import machine
 from tabpilot.experiment.checks import named_columns
-from tabpilot.experiment.plan import row_caps
+from tabpilot.experiment.plan import row_cap
 from tabpilot.findings import Finding
 from tabpilot.settings import Settings
 
@@ -30,22 +30,19 @@ def read_tables(data: object, settings: Settings, findings: list[Finding], worke
 
 
 def _sampled(source: Source, settings: Settings, findings: list[Finding], workers: int) -> pl.DataFrame:
-    caps: dict[str, float] = {}
-
-    def most(rows: pl.DataFrame) -> int:
+    def cap_for(rows: pl.DataFrame) -> Cap:
         row_bytes = 16 * rows.width + rows.estimated_size() / max(len(rows), 1)
-        caps.update(row_caps(settings, rows.width, 1, workers, row_bytes))
-        return int(min(caps.values()))
+        return row_cap(settings, rows.width, 1, workers, row_bytes)
 
-    sample = read_sample(source, settings.target, most, settings.seed, findings)
+    sample = read_sample(source, settings.target, cap_for, settings.seed, findings)
     if len(sample.table) == sample.total:
         return sample.table
     message = (
         f"A sample of {len(sample.table):,} of {sample.total:,} rows was taken as the file was read, because "
-        f"{min(caps, key=caps.__getitem__)}. Row numbers in the results count in that sample, data/training.parquet."
+        f"{sample.cap.why}. Row numbers in the results count in that sample, data/training.parquet."
     )
-    table, named = sample.table, match_columns(sample.table.clear(), named_columns(settings)).columns
-    unnamed = [own for own, name in zip(table.columns, named, strict=True) if name not in named_columns(settings)]
-    counters = [name for name in sample.counters if name in unnamed]
+    named = named_columns(settings)
+    table = match_columns(sample.table, named)
+    counters = [name for name in sample.counters if name in table and name not in named]
     findings += [Finding("sampled", (), message), *map(identifier_finding, counters)]
     return table.drop(counters)
