@@ -47,6 +47,24 @@ def test_the_containers_memory_limit_is_what_counts(train, monkeypatch, tmp_path
     assert machine.memory() == psutil.virtual_memory().total
 
 
+@pytest.mark.parametrize(
+    ("files", "cores"),
+    [
+        ({"cpu.max": "250000 100000"}, 3),
+        ({"cpu.max": "max 100000"}, 8),
+        ({"cpu/cpu.cfs_quota_us": "200000", "cpu/cpu.cfs_period_us": "100000"}, 2),
+        ({"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, 8),
+    ],
+)
+def test_the_containers_share_of_the_cores_is_what_counts(files, cores, monkeypatch, tmp_path):
+    (tmp_path / "cpu").mkdir()
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    monkeypatch.setattr(machine, "CGROUP", tmp_path)
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: range(8), raising=False)
+    assert machine.cores() == cores
+
+
 def test_a_model_that_is_killed_does_not_end_the_run(train, monkeypatch):
     @dataclass(frozen=True)
     class Doomed(Learner):

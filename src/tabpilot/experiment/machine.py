@@ -22,8 +22,8 @@ def _numbers(*names: str) -> list[int]:
 
 def cores() -> int:
     allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    quota = _numbers("cpu.max")
-    return min(allowed, math.ceil(quota[0] / quota[1])) if quota else allowed
+    quota = _numbers("cpu.max") or _numbers("cpu/cpu.cfs_quota_us") + _numbers("cpu/cpu.cfs_period_us")
+    return min(allowed, math.ceil(quota[0] / quota[1])) if quota and quota[0] > 0 else allowed
 
 
 def memory() -> int:
