@@ -85,3 +85,10 @@ def test_readable_models_say_what_they_do(learner):
 def test_a_row_that_is_large_in_every_way_is_not_predicted_past_every_target(name):
     rows = learning_rows("skewed")
     assert rows.y.mean() < fit(name, rows).step.apply(np.float32([[3, 3, np.nan, 0]])).item() <= rows.y.max()
+
+
+def test_xgboost_learns_from_all_rows_when_its_bins_come_from_some(monkeypatch):
+    monkeypatch.setattr("tabpilot.builtin.models.xgboost._BINNING_ROWS", 400)
+    rows = learning_rows("regression")
+    rows.x[::2, 2] = np.nan  # All that the sample sees of this feature.
+    assert np.corrcoef(fit("xgboost", rows).step.apply(rows.x)[:, 0], rows.y)[0, 1] > 0.9

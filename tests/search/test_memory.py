@@ -5,12 +5,16 @@ import time
 import tracemalloc
 
 import numpy as np
+import polars as pl
 import psutil
 import pytest
 
+from tabpilot.experiment import dataset
+from tabpilot.experiment.study import Study
 from tabpilot.scoring.steps import RowSummary
 from tabpilot.search.problem import apply_in_parts
 from tabpilot.search.workers import Workers
+from tabpilot.settings import make_settings
 
 
 def test_a_step_applied_in_parts_gives_the_same_block_in_less_memory_than_its_input():
@@ -20,6 +24,16 @@ def test_a_step_applied_in_parts_gives_the_same_block_in_less_memory_than_its_in
     tracemalloc.stop()
     np.testing.assert_array_equal(block, RowSummary().apply(x))
     assert peak < x.nbytes
+
+
+def test_a_large_dataset_holds_its_numbers_once_and_loses_no_digit(train, monkeypatch):
+    monkeypatch.setattr(dataset, "_LARGE_CELLS", 0)
+    fine, noise = np.random.default_rng(0).normal(size=(2, 500))
+    table = pl.DataFrame({"fine": fine, "coarse": noise.astype(np.float32), "count": [1, 2, None, 4, 5] * 100})
+    labelled = table.with_columns(y=fine + noise)
+    data = Study.of({"training": labelled}, make_settings(target="y")).data
+    assert data.parsed.rows() == table.rows() and np.shares_memory(data.parsed["coarse"].to_numpy(), data.block)
+    assert train(labelled, models="linear").record["importance"][0]["column"] in ("fine", "coarse")
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="Other allocators decide for themselves.")

@@ -20,6 +20,8 @@ from tabpilot.tasks.base import Task
 from tabpilot.tasks.infer import infer_task
 from tabpilot.tasks.tags import Tags
 
+_LARGE_CELLS = 10_000_000
+
 
 @dataclass(frozen=True)
 class Target:
@@ -63,6 +65,15 @@ class Dataset:
     tags: Tags | None = None
     label_types: dict[str, str] = field(default_factory=dict)
     protected: pl.DataFrame | None = None
+
+    def compacted(self) -> Self:
+        """A large one, with each parsed number that the block holds exactly as a float32 view of the block."""
+        if self.block.size < _LARGE_CELLS:
+            return self
+        values = dict(zip(self.schema.features, self.block.T, strict=True))
+        views = (pl.Series(c.name, values[c.name], nan_to_null=True) for c in self.schema.columns if c.kind == "number")
+        exact = [view for view in views if view.cast(pl.Float64).equals(self.parsed[view.name])]
+        return replace(self, parsed=self.parsed.with_columns(exact))
 
 
 def find_tags(table: pl.DataFrame, settings: Settings) -> Tags | None:

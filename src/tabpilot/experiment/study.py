@@ -77,6 +77,7 @@ class Study:
         transformers = registry.choose_transformers(settings.transformers, least, text)
 
         parsed = data.parsed if any(recipe.reads_table for recipe in [*learners, *transformers]) else None
+        data = data.compacted() if parsed is None else data
         problems = [
             Problem(t.task, data.block, features, t.y, data.weight, scheme, registry, t.metric.loss, parsed)
             for t in data.targets

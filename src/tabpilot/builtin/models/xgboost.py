@@ -15,6 +15,7 @@ from tabpilot.recipes.contracts import Brief, Control, Fitted, Proposal, Rows
 from tabpilot.scoring.steps import Forest
 from tabpilot.tasks.base import Link, invert_link
 
+_BINNING_ROWS = 50_000
 _OBJECTIVES = {
     "binary": "binary:logistic",
     "multiclass": "multi:softprob",
@@ -66,9 +67,9 @@ class XGBoost(Booster):
         link, guess = LINKS[objective], rows.mean_output
         base = invert_link(link, np.maximum(guess, 1e-4)[None] if link != "identity" else guess[None])
 
-        def matrix(kind: type, part: Rows) -> Any:
+        def matrix(kind: type, part: Rows, **more: Any) -> Any:
             margin = np.repeat(base, len(part), axis=0)
-            return kind(part.x, part.y, weight=part.weight, base_margin=margin, nthread=1)
+            return kind(part.x, part.y, weight=part.weight, base_margin=margin, nthread=1, **more)
 
         parameters = {
             "objective": _OBJECTIVES[objective],
@@ -82,7 +83,9 @@ class XGBoost(Booster):
             "nthread": 1,
             "device": "cuda" if on_gpu else "cpu",
         } | ({"num_class": rows.task.width} if objective == "multiclass" else {})
-        data = matrix(xgboost.QuantileDMatrix, rows)  # A byte for each value, where a DMatrix takes eight more.
+        stride = len(rows) // _BINNING_ROWS + 1
+        bins = xgboost.QuantileDMatrix(rows.x[::stride], nthread=1) if stride > 1 else None
+        data = matrix(xgboost.QuantileDMatrix, rows, ref=bins)  # A byte for each value; a DMatrix takes eight more.
         stop = [matrix(xgboost.DMatrix, control.stop)] if control.stop else []
         booster = xgboost.Booster(parameters, [data, *stop])
 
