@@ -12,7 +12,7 @@ import pytest
 from tabpilot.experiment import dataset
 from tabpilot.experiment.study import Study
 from tabpilot.scoring.steps import RowSummary
-from tabpilot.search.problem import apply_in_parts
+from tabpilot.scoring.steps.base import apply_in_parts
 from tabpilot.search.workers import Workers
 from tabpilot.settings import make_settings
 

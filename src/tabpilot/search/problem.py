@@ -14,11 +14,10 @@ from tabpilot.recipes.contracts import Feature, Idea, Rows
 from tabpilot.recipes.registry import Registry
 from tabpilot.scoring.graph import Node, as_table
 from tabpilot.scoring.steps import Block, Chain, Step
+from tabpilot.scoring.steps.base import apply_in_parts
 from tabpilot.search.cache import BlockCache
 from tabpilot.splits.scheme import Scheme
 from tabpilot.tasks.base import Task
-
-_PART_ROWS = 30_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,16 +52,6 @@ def ancestry(makers: Makers, features: Iterable[Feature]) -> dict[str, Derived]:
             needed |= ancestry(makers, makers[feature.name].inputs)
             needed[feature.name] = makers[feature.name]
     return needed
-
-
-def apply_in_parts(step: Step, x: Any) -> Block:
-    """`step.apply(x)`, whose working arrays can be many times the size of `x`, with those kept small."""
-    first = step.apply(x[:_PART_ROWS])
-    block = np.empty((len(x), first.shape[1]), np.float32, order="F")
-    block[:_PART_ROWS] = first
-    for start in range(_PART_ROWS, len(x), _PART_ROWS):
-        block[start : start + _PART_ROWS] = step.apply(x[start : start + _PART_ROWS])
-    return block
 
 
 def describe(name: str, values: np.ndarray, **known: Any) -> Feature:

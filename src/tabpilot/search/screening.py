@@ -18,8 +18,9 @@ import numpy as np
 from tabpilot.kernels import kernel
 from tabpilot.recipes.contracts import Feature, Idea
 from tabpilot.scoring.steps import Block
+from tabpilot.scoring.steps.base import apply_in_parts
 from tabpilot.scoring.steps.lookup import number_rows
-from tabpilot.search.problem import Makers, Problem, apply_in_parts
+from tabpilot.search.problem import Makers, Problem
 
 _MOST_OUTPUTS = 4
 

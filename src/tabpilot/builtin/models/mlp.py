@@ -16,7 +16,7 @@ from tabpilot.builtin.models.boosting import LINKS, choose_objective
 from tabpilot.recipes.contracts import Brief, Control, Feature, Fitted, Learner, Proposal, Rows
 from tabpilot.recipes.views import strongest
 from tabpilot.scoring.steps import Chain, Curves, Select
-from tabpilot.scoring.steps.base import by_feature
+from tabpilot.scoring.steps.base import apply_in_parts, by_feature
 from tabpilot.scoring.steps.dense import locate
 from tabpilot.tasks.base import invert_link
 
@@ -110,7 +110,7 @@ class MLP(Learner):
             step = Chain((select, Curves(knots, table), network))
             loss = float(-check)
             if stop := control.stop:
-                losses = rows.task.losses(stop.y, step.apply(stop.x))
+                losses = rows.task.losses(stop.y, apply_in_parts(step, stop.x))
                 loss = (np.sqrt(losses) if absolute else losses) @ stop.weight
             if best is None or loss < best_loss:
                 best, best_loss, best_check = step, loss, check

@@ -10,6 +10,7 @@ from tabpilot.archive import Stored, require
 Block = np.ndarray
 """A float32 array of (rows, features), with NaN for missing. Column-major order is the fast one."""
 MOST_WIDTH = 1_000_000
+_PART_ROWS = 8_000
 
 
 def by_feature(block: Block) -> np.ndarray:
@@ -45,6 +46,16 @@ class Step(Stored):
     def mean(cls, steps: Sequence[Any]) -> "Step | None":
         """One step that averages several with the same inputs, if there is a faster one than `Mean`."""
         return None
+
+
+def apply_in_parts(step: Step, x: Any) -> Block:
+    """`step.apply(x)`, whose working arrays can be many times the size of `x`, with those kept small."""
+    first = step.apply(x[:_PART_ROWS])
+    block = np.empty((len(x), first.shape[1]), np.float32, order="F")
+    block[:_PART_ROWS] = first
+    for start in range(_PART_ROWS, len(x), _PART_ROWS):
+        block[start : start + _PART_ROWS] = step.apply(x[start : start + _PART_ROWS])
+    return block
 
 
 def checked_width(step: Step, inputs: int) -> int | None:
