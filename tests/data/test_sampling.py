@@ -52,3 +52,11 @@ def test_a_target_of_counts_is_sampled_without_favouring_its_rare_values(tmp_pat
     pl.DataFrame({"y": counts}).write_parquet(tmp_path / "rows.parquet")
     sample = sampling.read_sample(Source(tmp_path / "rows.parquet"), ["y"], at_most(4000), 0, []).table
     assert sample["y"].mean() == pytest.approx(counts.mean(), rel=0.1) and len(sample) > 3700
+
+
+def test_a_sample_does_not_keep_the_text_of_the_other_rows(tmp_path):
+    notes = [None if i % 7 == 0 else f"a note too long to be stored in line, number {i}" for i in range(50_000)]
+    pl.DataFrame({"note": notes, "y": np.arange(50_000)}).write_parquet(tmp_path / "rows.parquet")
+    sample = sampling.read_sample(Source(tmp_path / "rows.parquet"), ["y"], at_most(500), 0, []).table
+    assert sample["note"].to_list() == [notes[i] for i in sample["y"]]
+    assert sample["note"].to_arrow(compat_level=pl.CompatLevel.newest()).get_total_buffer_size() < 100_000

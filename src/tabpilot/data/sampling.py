@@ -64,7 +64,7 @@ def read_sample(
         drawn = np.concatenate(lots)
         cut = min(np.partition(drawn, cap.rows)[cap.rows], bar) if len(drawn) > cap.rows else bar
         for i, its in enumerate(lots):
-            parts[i], lots[i] = parts[i].filter(its < cut), its[its < cut]
+            parts[i], lots[i] = _kept(parts[i], its < cut), its[its < cut]
         return cut
 
     for rows in chain([first], batches):
@@ -75,13 +75,18 @@ def read_sample(
                 lots = [its % 1 for its in lots]
             else:
                 drawn[firsts] = drawn[firsts] % 1 - 1
-        parts.append(rows.filter(drawn < bar))
+        parts.append(_kept(rows, drawn < bar))
         lots.append(drawn[drawn < bar])
         if sum(map(len, lots)) > 1.2 * cap.rows:
             bar = thin()
     thin()
     table = pl.concat(parts)
     return Sample(table, total, [name for name in numbered if table[name].n_unique() == len(table)], cap)
+
+
+def _kept(rows: pl.DataFrame, wanted: np.ndarray) -> pl.DataFrame:
+    """Text is written anew, since polars would keep a view of it, and with that the text of every other row."""
+    return rows.filter(wanted).with_columns(pl.col(pl.String) + "")
 
 
 def _first_of_their_class(target: pl.Series, seen: Counter, limit: int) -> list[int] | None:
