@@ -16,9 +16,9 @@ if TYPE_CHECKING:
     import polars as pl
 
     from tabpilot.data.schema import Schema
+    from tabpilot.experiment.keeper import Keeper
     from tabpilot.experiment.recipes import Added
     from tabpilot.experiment.results import Experiment
-    from tabpilot.experiment.run import Progress
 
 # The heavy imports are made inside `_conduct`, once the workers have been started and while they make theirs.
 
@@ -31,7 +31,7 @@ class Job(Protocol):
     @property
     def schema(self) -> "Schema": ...
     def plan(self, workers: int) -> list[str]: ...
-    def execute(self, folder: Path, record: dict, started: float, progress: "Progress", workers: Pool) -> None: ...
+    def execute(self, keeper: "Keeper", workers: Pool) -> None: ...
 
 
 def train(data: Any, target: Any = None, **settings: Any) -> "Experiment":
@@ -78,7 +78,9 @@ def refit(folder: str | Path, data: Any, *, trust: bool = False, **settings: Any
     source = open_experiment(folder, trust)
     task = source.model.heads[0].task
     same = {"column_kinds": source.record["column_kinds"], "time_limit": None, "accuracy": None, "out": None}
-    if len(source.model.heads) == 1 and not source.model.tags:
+    if source.model.tags:
+        same |= {"task": "multilabel"}
+    elif len(source.model.heads) == 1:
         same |= {"task": task.name, "positive_class": getattr(task, "positive_class", None)}
     chosen = make_settings(**source.record["settings"] | same | source.record.get("chosen", {}) | settings)
     return _conduct(started, chosen, data, source=source)
@@ -129,6 +131,7 @@ def _conduct(
         from threadpoolctl import threadpool_limits
 
         from tabpilot.experiment import folder as files
+        from tabpilot.experiment.keeper import Keeper
         from tabpilot.experiment.recipes import added_recipes
         from tabpilot.experiment.results import Experiment
         from tabpilot.experiment.tables import read_tables
@@ -156,7 +159,7 @@ def _conduct(
         release_freed()
         # Idle BLAS threads spin, which would take a core from the workers.
         with terminal_progress(settings.quiet) as progress, threadpool_limits(1):
-            job.execute(folder, record, started, progress, workers)
+            job.execute(Keeper(folder, record, started, progress), workers)
             experiment = Experiment(folder, trust=bool(added.cards))
             progress.findings(experiment.findings)
     return experiment

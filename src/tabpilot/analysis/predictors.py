@@ -12,6 +12,7 @@ import numpy as np
 from tabpilot.analysis.arrays import as_columns, code_classes, pair_up
 from tabpilot.analysis.rows import Rows
 from tabpilot.analysis.scored import Kind, Scored, count_unseen_as_errors, usable_rows
+from tabpilot.data.names import match_columns
 from tabpilot.errors import TabpilotError, unknown
 from tabpilot.experiment.results import Experiment
 from tabpilot.findings import Finding
@@ -139,6 +140,7 @@ def _from_model(model: Model, rows: Rows, choices: Choices, findings: list[Findi
         table = table.with_columns(rows.actual.alias((model.tags or model.heads[0].task).target))
     labels, encoded = model.labels(table), model.schema.encode(table)
     findings += encoded.findings + _overlap_findings(model, encoded.block)
+    findings += model.tags.unseen(match_columns(table, [model.tags.target])) if model.tags else []
     paired = []
     for head, actual, p in zip(model.heads, labels, model.score_block(encoded.block, encoded.table), strict=True):
         task = head.task
@@ -193,4 +195,15 @@ def _from_estimator(estimator: Any, rows: Rows, choices: Choices, findings: list
         positive_class=choices.positive_class,
         kind=kind,
     )
+    if scored.task == "binary" and kind != "labels":
+        with blaming(f"Predicting with {type(estimator).__name__}"):
+            labels = as_columns(estimator.predict(x), "predicted")[0]
+        scored = replace(scored, threshold=_own_threshold(scored, code_classes(labels, scored.classes)[0] == 1))
     return replace(scored, inputs=x.shape[1]), unseen
+
+
+def _own_threshold(scored: Scored, positive: np.ndarray) -> float:
+    """The nearest to the usual one that gives an estimator's own labels: it may break ties, or have been tuned."""
+    scores = scored.p[:, 0].astype(float)
+    low, high = np.nextafter(scores[~positive].max(initial=-np.inf), np.inf), scores[positive].min(initial=np.inf)
+    return float(np.clip(scored.threshold, low, high)) if low <= high else scored.threshold

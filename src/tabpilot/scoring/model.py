@@ -60,7 +60,7 @@ class Model(Stored):
     sketches: Sketches | None = None
 
     def check(self) -> None:
-        self.graph.check_wiring(self.schema.features)
+        self.graph.check_wiring(self.schema.features, {c.name for c in self.schema.columns if c.kind == "text"})
         outputs = sum(head.task.width for head in self.heads)
         require(0 < outputs == len(self.graph.outputs), "the graph's outputs do not match the targets")
         require(all(re.fullmatch(r"(U?Int|Float)\d+", name) for name in self.label_types.values()), "a type is unknown")
@@ -79,6 +79,11 @@ class Model(Stored):
     def columns(self) -> list[str]:
         """The columns that rows must have."""
         return [column.name for column in self.schema.columns]
+
+    @property
+    def targets(self) -> list[str]:
+        """The columns that hold the actual values."""
+        return [self.tags.target] if self.tags else [head.task.target for head in self.heads]
 
     def predict(self, rows: Any) -> Any:
         """A table with one row of predictions for each row, in order: pandas for pandas, otherwise polars."""
@@ -129,12 +134,11 @@ class Model(Stored):
         """The column of actual values for each head."""
         if isinstance(self.heads[0].task, Unsupervised):
             raise self.heads[0].task.refusal()
-        targets = [self.tags.target] if self.tags else [head.task.target for head in self.heads]
-        table = match_columns(table, targets)
-        for target in targets:
+        table = match_columns(table, self.targets)
+        for target in self.targets:
             if target not in table:
                 raise TabpilotError(f"The rows have no column {target!r}, which holds the actual values.")
-        return self.tags.spread(table) if self.tags else table[targets]
+        return self.tags.spread(table) if self.tags else table[self.targets]
 
     def save(self, path: str | Path) -> None:
         write_archive(Path(path), self)

@@ -13,7 +13,7 @@ from tabpilot.metrics.catalogue import Loss
 from tabpilot.recipes.contracts import Feature, Idea, Rows
 from tabpilot.recipes.registry import Registry
 from tabpilot.scoring.graph import Node, as_table
-from tabpilot.scoring.steps import Block, Chain, Step
+from tabpilot.scoring.steps import Block, Lookup, Step
 from tabpilot.scoring.steps.base import apply_in_parts
 from tabpilot.search.cache import BlockCache
 from tabpilot.splits.scheme import Scheme
@@ -123,8 +123,9 @@ class Problem:
         return Idea(self.registry.transformers[derived.recipe].with_options(derived.options), derived.inputs)
 
     def slimmed(self, derived: Derived) -> Derived:
-        """What a worker needs of it. A cross-fitted feature is fitted anew for each split, and its step can be huge."""
-        return replace(derived, step=Chain(())) if self.registry.transformers[derived.recipe].cross_fitted else derived
+        """What a worker needs of it. A cross-fitted lookup can be huge, and is fitted anew for each split."""
+        unread = isinstance(derived.step, Lookup) and self.registry.transformers[derived.recipe].cross_fitted
+        return replace(derived, step=Lookup(())) if unread else derived
 
     def _table(self, features: Sequence[Feature], makers: Makers) -> Any:
         import polars as pl
@@ -148,9 +149,10 @@ class Problem:
         part = self.scheme.repeats[split[0]][split[1]]
         training, unseen = everything.take(part.train), np.union1d(part.stop, part.held)
         block = np.full((len(self.y), len(derived.outputs)), np.nan, np.float32, order="F")
-        block[part.train] = idea.recipe.cross_fit(training, self.scheme.inner.of(part.train))
+        recipe = idea.recipe.like(derived.step)
+        block[part.train] = recipe.cross_fit(training, self.scheme.inner.of(part.train))
         if len(unseen):
-            block[unseen] = apply_in_parts(idea.recipe.fit(training), everything.take(unseen).x)
+            block[unseen] = apply_in_parts(recipe.fit(training), everything.take(unseen).x)
         return block
 
 
@@ -160,7 +162,7 @@ def derive(problem: Problem, makers: Makers, idea: Idea) -> Derived:
     step = idea.recipe.fit(rows)
     block = step.apply(rows.take(np.arange(0, len(rows), len(rows) // 50_000 + 1)).x)
     sources = tuple(dict.fromkeys(source for feature in idea.inputs for source in feature.sources))
-    names = idea.recipe.names(rows, block.shape[1])
-    outputs = [describe(n, v, kind=idea.recipe.gives, sources=sources) for n, v in zip(names, block.T, strict=True)]
+    names, kinds = idea.recipe.names(rows, block.shape[1]), idea.recipe.kinds(step, block.shape[1])
+    outputs = [describe(n, v, kind=k, sources=sources) for n, k, v in zip(names, kinds, block.T, strict=True)]
     target = problem.task.target if idea.recipe.reads_target else None
     return Derived(idea.recipe.name, idea.recipe.options, idea.inputs, tuple(outputs), step, target)
