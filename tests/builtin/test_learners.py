@@ -125,3 +125,10 @@ def test_the_optimiser_solves_a_layer_whose_inputs_are_all_but_copies(inputs):
         optimiser.gradient[:] = (x.T @ slope).ravel()
         optimiser.step([x], [slope], rate=0.02, decay=0)
     assert np.std(optimiser.average - truth.ravel()) < 0.02
+
+
+def test_xgboost_learns_from_all_rows_when_its_bins_come_from_some(monkeypatch):
+    monkeypatch.setattr("tabpilot.builtin.models.xgboost._BINNING_ROWS", 400)
+    rows = learning_rows("regression")
+    rows.x[::2, 2] = np.nan  # All that the sample sees of this feature.
+    assert np.corrcoef(fit("xgboost", rows).step.apply(rows.x)[:, 0], rows.y)[0, 1] > 0.9

@@ -14,8 +14,9 @@ from tabpilot.experiment import checks
 from tabpilot.experiment.columns import column_features, informative, with_directions
 from tabpilot.experiment.dataset import Dataset, build_dataset, label_training, strata_of
 from tabpilot.experiment.guards import class_findings, dependence_findings
-from tabpilot.experiment.plan import Plan, counted_work, make_plan, make_scheme, text_columns
+from tabpilot.experiment.plan import Plan, counted_work, make_plan, text_width
 from tabpilot.experiment.recipes import Added
+from tabpilot.experiment.validation import make_scheme
 from tabpilot.findings import Finding
 from tabpilot.recipes.contracts import Feature, Learner, Transformer
 from tabpilot.search.problem import Problem
@@ -78,6 +79,7 @@ class Study:
         transformers = registry.choose_transformers(settings.transformers, least, text)
 
         parsed = data.parsed if any(recipe.reads_table for recipe in [*learners, *transformers]) else None
+        data = data.compacted() if parsed is None else data
         problems = [
             Problem(t.task, data.block, features, t.y, data.weight, scheme, registry, t.metric.loss, parsed)
             for t in data.targets
@@ -94,7 +96,7 @@ class Study:
     @property
     def work(self) -> float:
         rows, columns = self.data.block.shape
-        return counted_work(self.settings, rows * (columns + text_columns(self.data.parsed)))
+        return counted_work(self.settings, rows * (columns + text_width(self.data.parsed)))
 
     def expected_seconds(self, workers: int) -> float:
         return min(self.settings.time_limit or math.inf, 2 + self.work * len(self.problems) ** 0.5 / workers)

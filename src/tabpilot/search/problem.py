@@ -13,7 +13,8 @@ from tabpilot.metrics.catalogue import Loss
 from tabpilot.recipes.contracts import Feature, Idea, Rows
 from tabpilot.recipes.registry import Registry
 from tabpilot.scoring.graph import Node, as_table
-from tabpilot.scoring.steps import Block, Step
+from tabpilot.scoring.steps import Block, Lookup, Step
+from tabpilot.scoring.steps.base import apply_in_parts
 from tabpilot.search.cache import BlockCache
 from tabpilot.splits.scheme import Scheme
 from tabpilot.tasks.base import Task
@@ -121,6 +122,11 @@ class Problem:
     def idea_of(self, derived: Derived) -> Idea:
         return Idea(self.registry.transformers[derived.recipe].with_options(derived.options), derived.inputs)
 
+    def slimmed(self, derived: Derived) -> Derived:
+        """What a worker needs of it. A cross-fitted lookup can be huge, and is fitted anew for each split."""
+        unread = isinstance(derived.step, Lookup) and self.registry.transformers[derived.recipe].cross_fitted
+        return replace(derived, step=Lookup(())) if unread else derived
+
     def _table(self, features: Sequence[Feature], makers: Makers) -> Any:
         import polars as pl
 
@@ -138,7 +144,7 @@ class Problem:
     def _compute(self, idea: Idea, derived: Derived, makers: Makers, split: tuple[int, int] | None) -> Block:
         everything = self.idea_rows(idea, makers, np.arange(len(self.y)))
         if not idea.recipe.cross_fitted:
-            return np.asfortranarray(derived.step.apply(everything.x), np.float32)
+            return apply_in_parts(derived.step, everything.x)
         assert split, "A cross-fitted feature cannot feed another transformer."
         part = self.scheme.repeats[split[0]][split[1]]
         training, unseen = everything.take(part.train), np.union1d(part.stop, part.held)
@@ -146,7 +152,7 @@ class Problem:
         recipe = idea.recipe.like(derived.step)
         block[part.train] = recipe.cross_fit(training, self.scheme.inner.of(part.train))
         if len(unseen):
-            block[unseen] = recipe.fit(training).apply(everything.take(unseen).x)
+            block[unseen] = apply_in_parts(recipe.fit(training), everything.take(unseen).x)
         return block
 
 
