@@ -13,7 +13,7 @@ from tabpilot.explaining.contributions import explain
 from tabpilot.findings import Finding, collecting
 from tabpilot.scoring.model import Model
 from tabpilot.scoring.samples import made_up_rows
-from tabpilot.serve.rows import Row, read_rows, refuse_unreadable
+from tabpilot.serve.rows import Rows, read_rows, refuse_unreadable
 
 MOST_ROWS, MOST_EXPLAINED = 100_000, 100
 
@@ -26,8 +26,10 @@ class Answer:
 
 
 def predictions(model: Model, body: bytes) -> Answer:
-    def predict(rows: list[Row]) -> Any:
-        return [model.predict_row(rows[0])] if len(rows) == 1 else model.predict(_table(rows))
+    def predict(rows: Rows) -> Any:
+        if rows.count == 1:
+            return [model.predict_row({name: values[0] for name, values in rows.columns.items()})]
+        return model.predict(_table(rows))
 
     return _answer(model, read_rows(body, model.columns, MOST_ROWS), "predictions", predict)
 
@@ -50,10 +52,10 @@ def rehearse(model: Model) -> None:
         predictions(model, example_body(model, 64, odd=0.2))
 
 
-def _answer(model: Model, rows: list[Row], key: str, work: Callable[[list[Row]], Any]) -> Answer:
+def _answer(model: Model, rows: Rows, key: str, work: Callable[[Rows], Any]) -> Answer:
     with collecting() as findings:
         try:
-            result = work(rows) if rows else []
+            result = work(rows) if rows.count else []
         except TabpilotError:
             refuse_unreadable(rows, model.schema.columns)
             raise
@@ -61,9 +63,9 @@ def _answer(model: Model, rows: list[Row], key: str, work: Callable[[list[Row]],
         refuse_unreadable(rows, tuple(column for column in model.schema.columns if column.name in unread))
     lines = result.write_json().encode() if isinstance(result, pl.DataFrame) else to_json(result, inf_nan_mode="null")
     body = b'{"model":%b,"%b":%b,"findings":%b}' % (to_json(model.id), key.encode(), lines, to_json(findings))
-    return Answer(body, len(rows), findings)
+    return Answer(body, rows.count, findings)
 
 
-def _table(rows: list[Row]) -> Any:
+def _table(rows: Rows) -> Any:
     """Rows with no columns, which are all that a constant model needs, would make a table with no rows."""
-    return rows if rows[0] else {"row": range(len(rows))}
+    return rows.columns or {"row": range(rows.count)}
