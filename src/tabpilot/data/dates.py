@@ -93,7 +93,7 @@ def shown_order(text: pl.Series) -> Order | None:
 
 def order_clues(text: pl.Series) -> pl.Series:
     """One value for each day that is a date in one order only. Together they show the order that all the values do."""
-    values = as_text(text.unique()).drop_nulls()
+    values = as_text(text.filter(text.str.contains(r"^\s*\d\d?[-/.]")).unique())  # ISO dates are spared the search.
     days = _numbered_days(values)
     first = days.is_first_distinct()
     by_day = dict(zip(days.filter(first), values.filter(first), strict=True))
