@@ -7,6 +7,7 @@ from polars.testing import assert_frame_equal
 from tables import finding, numbers
 
 from tabpilot.data import sampling
+from tabpilot.data.parts import Spool
 from tabpilot.data.sources import Source, load_table
 from tabpilot.experiment import tables
 
@@ -60,3 +61,25 @@ def test_a_sample_does_not_keep_the_text_of_the_other_rows(tmp_path):
     sample = sampling.read_sample(Source(tmp_path / "rows.parquet"), ["y"], at_most(500), 0, []).table
     assert sample["note"].to_list() == [notes[i] for i in sample["y"]]
     assert sample["note"].to_arrow(compat_level=pl.CompatLevel.newest()).get_total_buffer_size() < 100_000
+
+
+def test_a_parquet_file_is_not_copied_to_disk(tmp_path, monkeypatch):
+    monkeypatch.setattr(sampling, "_BATCH_BYTES", 20_000)
+    monkeypatch.setattr(Spool, "_put_aside", lambda spool: pytest.fail("A part was written."))
+    pl.DataFrame({"y": np.arange(50_000)}).write_parquet(tmp_path / "rows.parquet")
+    assert sampling.read_sample(Source(tmp_path / "rows.parquet"), ["y"], at_most(500), 0, []).total == 50_000
+
+
+@pytest.mark.parametrize("count", [0, 3000])
+def test_one_column_settles_how_another_is_read(tmp_path, monkeypatch, count):
+    monkeypatch.setattr(sampling, "_BATCH_BYTES", 10_000)
+    (path := tmp_path / "rows.csv").write_text("y;rate;price\n" + "a;0,5;1,234\n" * count)
+    sample = sampling.read_sample(Source(path), ["y"], at_most(500), 0, [])
+    assert (sample.total, sample.table["price"].to_list()) == (count, ["1.234"] * min(count, 500))
+
+
+def test_dates_may_show_their_order_only_after_the_first_rows(tmp_path, monkeypatch):
+    monkeypatch.setattr(sampling, "_BATCH_BYTES", 10_000)
+    (path := tmp_path / "rows.csv").write_text("y,day\n" + "a,01/02/2024\n" * 3000 + "b,13/02/2024\n" * 3000)
+    sample = sampling.read_sample(Source(path), ["y"], at_most(500), 0, []).table
+    assert set(sample["day"]) == {"01/02/2024", "13/02/2024"}

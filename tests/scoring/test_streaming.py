@@ -65,6 +65,7 @@ TEXTS = {
     "late stray quote": lambda rows: rows.with_columns(note=pl.lit("x")).write_csv() + '1,1,1,k1,2024-01-01,5" pipe\n',
     "short lines": lambda rows: re.sub(r",2024-03-0\d", "", rows.write_csv()),
     "late nameless column": lambda rows: rows.write_csv().replace("\n", ",\n")[:-1] + "x",
+    "a column named *": lambda rows: rows.with_columns(pl.col("kind").alias("star")).write_csv().replace("star", "*"),
     "old line ends": lambda rows: rows.write_csv().replace("\n", "\r"),
     "json lines": lambda rows: rows.write_ndjson() + '{"a": "1,5", "extra": {"x": NaN}}\n',
 }

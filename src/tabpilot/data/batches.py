@@ -5,7 +5,7 @@ the last. So the file is first searched for *clues*, the few values that prove a
 batch is parsed with the clues beneath it.
 """
 
-from collections.abc import Callable, Collection, Generator, Iterator, Sequence
+from collections.abc import Callable, Collection, Generator, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -18,7 +18,7 @@ from tabpilot.data.dates import order_clues
 from tabpilot.data.limits import check_cells, check_width
 from tabpilot.data.names import refuse_patterns, respellings
 from tabpilot.data.numbers import is_plain, number_clues
-from tabpilot.data.parts import Parting
+from tabpilot.data.parts import Parting, Spool
 from tabpilot.data.paths import joined, read_parts
 from tabpilot.data.schema import Column, DateColumn, NumberColumn
 from tabpilot.data.sources import Source, load_table
@@ -37,6 +37,27 @@ class Batch:
     rows: int
 
 
+class Slices:
+    """One pass through a file, in checked slices whose doubts are not yet settled."""
+
+    def __init__(self, source: Source, findings: list[Finding], parting: Parting) -> None:
+        self._source, self._parts = source, read_parts(source, findings, parting)
+        self.rows = 0
+        self.outline: list[pl.DataFrame] = []
+        """One empty table, with types that suit every slice so far."""
+
+    def __iter__(self) -> Iterator[pl.DataFrame]:
+        for part in self._parts:
+            check_width(part.width)
+            refuse_patterns(part.columns)
+            self.outline = [joined([*self.outline, part.clear()], self._source)]
+            for piece in part.iter_slices(_MOST_ROWS):
+                check_cells(piece, self.rows)
+                self.rows += piece.height
+                yield piece
+        yield from self.outline if not self.rows else ()
+
+
 def read_batches(
     source: Source, columns: Collection[Column], findings: list[Finding], size: int = BATCH_BYTES
 ) -> Generator[Batch, None, None]:
@@ -46,34 +67,23 @@ def read_batches(
         yield Batch(table, table.height)
         return
     with TemporaryDirectory(prefix="tabpilot-") as scratch:
-        parting = Parting(Path(scratch), size)
-        outlines: list[pl.DataFrame] = []  # One empty table, with types that suit every part so far.
-        heights: list[int] = []
+        slices = Slices(source, findings, Parting(Path(scratch), size))
+        kept = Spool(slices, Path(scratch))
+        (outline,) = slices.outline
 
-        def slices() -> Iterator[pl.DataFrame]:
-            for part in read_parts(source, findings, parting):
-                check_width(part.width)
-                refuse_patterns(part.columns)
-                outlines[:] = [joined([*outlines, part.clear()], source)]
-                for piece in part.iter_slices(_MOST_ROWS):
-                    check_cells(piece, sum(heights))
-                    heights.append(piece.height)
-                    yield piece
+        def parts(names: list[str] | None = None) -> Iterator[pl.DataFrame]:
+            typed = outline.select(pl.selectors.by_name(names)) if names else outline
+            return (joined([typed, kept.read(index, names)], source) for index in range(len(kept)))
 
-        kept = parting.keep(slices())
-
-        def parts() -> Iterator[pl.DataFrame]:
-            return (joined([*outlines, part], source) for part in kept or outlines)
-
-        sample = _sample(parts(), heights)
-        clues = _clues(parts, sample, columns, source) if len(kept) > 1 else []
+        sample = _sample(parts(outline.select(pl.col(pl.String)).columns), slices.rows)
+        clues = _clues(parts, outline, sample, columns, source) if len(kept) > 1 else []
         for part in parts():
             table = pl.concat([part, *clues], how="diagonal")
             yield Batch(settle_doubts(table, source.decimal, source.date_order, sample), part.height)
 
 
-def _sample(parts: Iterator[pl.DataFrame], heights: Sequence[int]) -> pl.DataFrame:
-    step, start, taken = sample_step(sum(heights)), 0, []
+def _sample(parts: Iterator[pl.DataFrame], rows: int) -> pl.DataFrame:
+    step, start, taken = sample_step(rows), 0, []
     for part in parts:
         # Text is copied, since a view of it would keep the whole part in memory.
         texts = part.select(pl.col(pl.String)).gather_every(step, -start % step)
@@ -83,21 +93,24 @@ def _sample(parts: Iterator[pl.DataFrame], heights: Sequence[int]) -> pl.DataFra
 
 
 def _clues(
-    parts: Callable[[], Iterator[pl.DataFrame]], sample: pl.DataFrame, columns: Collection[Column], source: Source
+    parts: Callable[[list[str]], Iterator[pl.DataFrame]],
+    outline: pl.DataFrame,
+    sample: pl.DataFrame,
+    columns: Collection[Column],
+    source: Source,
 ) -> list[pl.DataFrame]:
     """A table of one column for each column that needs clues."""
-    first = next(parts())
-    written = {name: spelt for spelt, name in respellings(first.columns, [c.name for c in columns]).items()}
-    texts = {name: c for c in columns if (name := written.get(c.name, c.name)) in first and is_text(first[name])}
+    written = {name: spelt for spelt, name in respellings(outline.columns, [c.name for c in columns]).items()}
+    texts = {name: c for c in columns if (name := written.get(c.name, c.name)) in outline and is_text(outline[name])}
     numbers, dates = map(set, columns_in_doubt(sample, source.decimal))
     dates |= {name for name, column in texts.items() if isinstance(column, DateColumn)}
     plain = {name: column for name, column in texts.items() if isinstance(column, NumberColumn)}
-    for part in parts() if plain else ():
+    for part in parts([*plain]) if plain else ():
         numbers |= {name for name in plain.keys() - numbers if not is_plain(part[name], plain[name].spelling)}
 
     searches = [(name, number_clues) for name in sorted(numbers)] + [(name, order_clues) for name in sorted(dates)]
-    found = [first[name].clear().cast(pl.String) for name, _ in searches]
-    for part in parts() if searches else ():
+    found = [outline[name].cast(pl.String) for name, _ in searches]
+    for part in parts(sorted(numbers | dates)) if searches else ():
         for i, (name, search) in enumerate(searches):
             found[i] = pl.Series(name, search(pl.concat([found[i], part[name].cast(pl.String)])).to_list(), pl.String)
-    return [clues.cast(first[clues.name].dtype).to_frame() for clues in found]
+    return [clues.cast(outline[clues.name].dtype).to_frame() for clues in found]

@@ -11,6 +11,7 @@ import polars as pl
 from tabpilot.errors import TabpilotError
 
 _CELL_BYTES, _FEWEST_ROWS = 16, 100
+_UNCOMPRESSED_BYTES = 500_000_000
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class Parting:
         return self.size and max(_FEWEST_ROWS, self.size // (_CELL_BYTES * max(width, 1)))
 
     def keep(self, parts: Iterable[pl.DataFrame]) -> Sequence[pl.DataFrame]:
-        return _Spool(parts, self.scratch) if self.size else list(parts)
+        return Spool(parts, self.scratch) if self.size else list(parts)
 
     def blocks(self, file: IO[bytes]) -> Iterator[bytes]:
         """The rest of a file, in whole lines."""
@@ -39,11 +40,11 @@ class Parting:
         yield from scan.collect_batches(chunk_size=self.rows(len(scan.collect_schema())))
 
 
-class _Spool(Sequence[pl.DataFrame]):
-    """All parts but the last wait on disk."""
+class Spool(Sequence[pl.DataFrame]):
+    """All parts but the last wait on disk. Compressing them trebles the work, so it starts only once they are many."""
 
     def __init__(self, parts: Iterable[pl.DataFrame], scratch: Path) -> None:
-        self._folder, self._count = Path(mkdtemp(dir=scratch)), 0
+        self._folder, self._count, self._bytes = Path(mkdtemp(dir=scratch)), 0, 0
         for part in parts:
             if self._count:
                 self._put_aside()
@@ -51,8 +52,10 @@ class _Spool(Sequence[pl.DataFrame]):
             self._count += 1
 
     def _put_aside(self) -> None:
+        path = self._folder / str(self._count - 1)
         try:
-            self._last.write_ipc_stream(self._folder / str(self._count - 1), compression="lz4")
+            self._last.write_ipc(path, compression="lz4" if self._bytes > _UNCOMPRESSED_BYTES else "uncompressed")
+            self._bytes += path.stat().st_size
         except (OSError, pl.exceptions.PolarsError) as error:
             raise TabpilotError(f"Cannot write to {self._folder}: {error}. Set TMPDIR to a disk with room.") from error
 
@@ -60,5 +63,10 @@ class _Spool(Sequence[pl.DataFrame]):
         return self._count
 
     def __getitem__(self, index: Any) -> Any:
-        index = range(self._count)[index]
-        return self._last if index == self._count - 1 else pl.read_ipc_stream(self._folder / str(index))
+        return self.read(range(self._count)[index])
+
+    def read(self, index: int, columns: list[str] | None = None) -> pl.DataFrame:
+        """One part, or just some `columns` of it, in that order."""
+        last = index == self._count - 1
+        part = self._last.lazy() if last else pl.scan_ipc(self._folder / str(index), glob=False)
+        return (part.select(pl.selectors.by_name(columns)) if columns else part).collect()

@@ -1,20 +1,25 @@
 """Taking a random sample of a file as it is read, for one that is too large to hold."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import polars as pl
 
-from tabpilot.data.batches import read_batches
+from tabpilot.data.batches import Slices
+from tabpilot.data.conventions import settle_doubts
 from tabpilot.data.databases import is_database
 from tabpilot.data.infer import counters
 from tabpilot.data.names import match_columns
-from tabpilot.data.paths import find_files
+from tabpilot.data.parts import Parting
+from tabpilot.data.paths import find_files, joined
 from tabpilot.data.sources import Source
 from tabpilot.data.values import as_number
+from tabpilot.errors import TabpilotError
 from tabpilot.findings import Finding
 
 _BATCH_BYTES, _FEWEST_OF_A_CLASS, _MOST_CODES = 64_000_000, 20, 10
@@ -49,39 +54,53 @@ def likely_bytes(source: Source) -> int:
 def read_sample(
     source: Source, targets: Sequence[str], cap_for: Callable[[pl.DataFrame], Cap], seed: int, findings: list[Finding]
 ) -> Sample:
-    """Every row draws a lot, and the lowest are kept: `cap_for(first batch)` of them, and a few of each class.
+    """A sample of `cap_for(first rows)` rows, in one pass. Its numbers and dates are read as if it were the file."""
+    with TemporaryDirectory(prefix="tabpilot-") as scratch:
+        slices = Slices(source, findings, Parting(Path(scratch), _BATCH_BYTES))
+        batches = (match_columns(rows, targets) for rows in slices)
+        first = next(batches)
+        cap, numbered = cap_for(first), [series.name for series in first if _is_counter(series)]
+        parts = _draw(chain([first], batches), targets, cap.rows, seed)
+    table = settle_doubts(joined(parts, source), source.decimal, source.date_order)
+    return Sample(table, slices.rows, [name for name in numbered if table[name].n_unique() == len(table)], cap)
+
+
+def _is_counter(series: pl.Series) -> bool:
+    try:
+        return bool(counters(series.to_frame()))
+    except TabpilotError:  # The first rows leave it in doubt how the values are read, which later ones may settle.
+        return False
+
+
+def _draw(batches: Iterable[pl.DataFrame], targets: Sequence[str], most: int, seed: int) -> list[pl.DataFrame]:
+    """Every row draws a lot, and the lowest are kept: `most` of them, and a few of each class.
 
     A row that is kept for its class has 1 taken from its lot, which is given back if the target is no class after all.
     """
-    rng, parts, lots = np.random.default_rng(seed), list[pl.DataFrame](), list[np.ndarray]()
+    rng, parts, lots, bar = np.random.default_rng(seed), list[pl.DataFrame](), list[np.ndarray](), 1.0
     classes: dict[str, Counter] = {name: Counter() for name in targets}
-    read = read_batches(source, (), findings, _BATCH_BYTES)
-    batches = (match_columns(batch.table.head(batch.rows), targets) for batch in read)
-    first = next(batches)
-    cap, numbered, total, bar = cap_for(first), counters(first), 0, 1.0
 
     def thin() -> float:
         drawn = np.concatenate(lots)
-        cut = min(np.partition(drawn, cap.rows)[cap.rows], bar) if len(drawn) > cap.rows else bar
+        cut = min(np.partition(drawn, most)[most], bar) if len(drawn) > most else bar
         for i, its in enumerate(lots):
             parts[i], lots[i] = _kept(parts[i], its < cut), its[its < cut]
         return cut
 
-    for rows in chain([first], batches):
-        drawn, total = rng.random(len(rows)), total + len(rows)
+    for rows in batches:
+        drawn = rng.random(len(rows))
         for name in [name for name in classes if name in rows and not rows[name].dtype.is_nested()]:
-            if (firsts := _first_of_their_class(rows[name], classes[name], cap.rows)) is None:
+            if (firsts := _first_of_their_class(rows[name], classes[name], most)) is None:
                 del classes[name]
                 lots = [its % 1 for its in lots]
             else:
                 drawn[firsts] = drawn[firsts] % 1 - 1
         parts.append(_kept(rows, drawn < bar))
         lots.append(drawn[drawn < bar])
-        if sum(map(len, lots)) > 1.2 * cap.rows:
+        if sum(map(len, lots)) > 1.2 * most:
             bar = thin()
     thin()
-    table = pl.concat(parts)
-    return Sample(table, total, [name for name in numbered if table[name].n_unique() == len(table)], cap)
+    return parts
 
 
 def _kept(rows: pl.DataFrame, wanted: np.ndarray) -> pl.DataFrame:
