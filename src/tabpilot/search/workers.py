@@ -13,6 +13,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +27,6 @@ _ONE_THREAD = [
     "OPENBLAS_NUM_THREADS",
     "MKL_NUM_THREADS",
     "VECLIB_MAXIMUM_THREADS",
-    "POLARS_MAX_THREADS",
 ]
 _spares: ContextVar[list[subprocess.Popen] | None] = ContextVar("spares", default=None)
 
@@ -44,11 +44,15 @@ def reusing_workers() -> Iterator[None]:
 
 
 class Workers(Pool):
-    """`count` processes of one thread each on this machine, which work in `folder`."""
+    """`count` processes of one thread each on this machine, which work in `folder`.
 
-    def __init__(self, count: int, folder: Path | None = None) -> None:
-        self._folder, self._spares, self._busy = folder, _spares.get(), set[int]()
-        self._processes = [self._spares.pop() if self._spares else _start_worker(folder) for _ in range(count)]
+    `threaded` ones read and score on all the cores.
+    """
+
+    def __init__(self, count: int, folder: Path | None = None, threaded: bool = False) -> None:
+        self._start = partial(_start_worker, folder, threaded)
+        self._spares, self._busy = _spares.get(), set[int]()
+        self._processes = [self._spares.pop() if self._spares else self._start() for _ in range(count)]
         super().__init__(count)
 
     def close(self) -> None:
@@ -64,7 +68,7 @@ class Workers(Pool):
             self._check_time(deadline)
             if self._processes[slot].poll() is not None:
                 _end_worker(self._processes[slot])
-                self._processes[slot] = _start_worker(self._folder)
+                self._processes[slot] = self._start()
             self._busy.add(slot)
         process, message, started = self._processes[slot], cloudpickle.dumps(request), time.monotonic()
         assert process.stdin and process.stdout
@@ -94,13 +98,14 @@ class Workers(Pool):
             self._processes[slot].wait()
 
 
-def _start_worker(folder: Path | None) -> subprocess.Popen:
+def _start_worker(folder: Path | None, threaded: bool) -> subprocess.Popen:
+    limits = dict.fromkeys(_ONE_THREAD if threaded else [*_ONE_THREAD, "POLARS_MAX_THREADS"], "1")
     return subprocess.Popen(
         [sys.executable, "-P", "-c", "from tabpilot.search.worker import serve; serve()"],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         cwd=folder,
-        env=os.environ | dict.fromkeys(_ONE_THREAD, "1") | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+        env=os.environ | limits | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
         start_new_session=True,  # Ctrl-C is for the parent to handle.
     )
 
