@@ -125,6 +125,18 @@ def test_a_model_is_never_judged_against_its_own_predictions(app, opened):
     assert "default.no" in app.http.get(f"/datasets/{made}/profile").raise_for_status().text.partition("Related")[2]
 
 
+def test_predictions_keep_corrected_kinds_and_are_profiled_on_demand(app, opened):
+    rows = app.upload(loans(100, seed=6))
+    app.call("POST", f"/datasets/{rows}/kinds", {"column": "default", "kind": "text"})
+    made = app.call("POST", f"/experiments/{opened}/predictions", {"dataset": rows})["id"]
+    kinds = app.call("GET", f"/datasets/{made}")["columns"]
+    assert (kinds["input.default"], kinds["default"], kinds["default.no"]) == ("text", "category", "number")
+    profile = app.call("GET", f"/datasets/{made}/profile")
+    assert profile["rows"] == 100 and [(name, one["kind"]) for name, one in profile["columns"].items()] == [
+        *kinds.items()
+    ]
+
+
 def test_recipes_from_elsewhere_run_only_when_trusted_and_removal_spares_the_folder(app, opened, train):
     recipe = ROOT / "examples/recipes/neighbours.py"
     theirs = train(loans(300), "default", recipes=recipe, models=["neighbours"], transformers=[])

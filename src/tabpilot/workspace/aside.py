@@ -26,7 +26,7 @@ class Aside:
         """It can be called ahead of a question, so that the workers make their imports meanwhile."""
         with self._lock:
             if self._workers is None:
-                self._workers = Workers(2)
+                self._workers = Workers(2, threaded=True)
                 for _ in range(self._workers.count):
                     self._workers.submit(_warm_up)
             return self._workers

@@ -37,20 +37,28 @@ class Datasets(Shelf):
 
     def columns(self, id: int) -> dict[str, str]:
         """Each column's kind."""
-        return {name: column["kind"] for name, column in self.profile(id)["columns"].items()}
+        return {name: column["kind"] for name, column in self._stored_profile(id)["columns"].items()}
 
     def profile(self, id: int) -> Row:
+        if "rows" not in self._stored_profile(id):  # So far it holds only the kinds.
+            _write_profile(self.place(id), pl.read_parquet(self.path(id), glob=False), self.get(id)["kinds"])
+        return self._stored_profile(id)
+
+    def _stored_profile(self, id: int) -> Row:
         return json.loads(self.path(id).with_name(PROFILE).read_text(encoding="utf-8"))
 
     def rows(self, id: int, start: int = 0, count: int = 50) -> pl.DataFrame:
         return pl.scan_parquet(self.path(id), glob=False).slice(start, count).collect()
 
     def add(self, table: pl.DataFrame, name: str, origin: str, findings: Sequence[Finding] = (), **more: Any) -> Row:
-        """`origin` says in words where the rows came from. `kinds` and wrangling `steps` may follow."""
+        """`origin` says in words where the rows came from. `kinds` and wrangling `steps` may follow.
+
+        Given the kinds that some columns are `known` to have, the profile waits until it is asked for.
+        """
         kinds = {column: kind for column, kind in more.get("kinds", {}).items() if column in table}
         with TemporaryDirectory(dir=self.workspace.scratch) as scratch:
             folder = Path(scratch, "dataset")
-            _write_profile(folder, table, kinds)
+            _write_profile(folder, table, kinds, more.get("known"))
             table.write_parquet(folder / ROWS)
             values = {"kinds": kinds, "findings": findings, "steps": more.get("steps", [])}
             row = self.table.insert(name=name, origin=origin, height=table.height, width=table.width, **values)
@@ -116,8 +124,14 @@ class Datasets(Shelf):
         super().delete(id)
 
 
-def _write_profile(folder: Path, table: pl.DataFrame, kinds: dict[str, str]) -> None:
-    text = json.dumps(plain(profile_table(table, kinds=kinds)))
+def _write_profile(
+    folder: Path, table: pl.DataFrame, kinds: dict[str, str], known: dict[str, str] | None = None
+) -> None:
+    if known:
+        others = plain(profile_table(table.drop([*known])))["columns"]
+        text = json.dumps({"columns": {name: {"kind": kind} for name, kind in known.items()} | others})
+    else:
+        text = json.dumps(plain(profile_table(table, kinds=kinds)))
     with replacing(folder / PROFILE) as scratch:
         scratch.write_text(text, encoding="utf-8")
 

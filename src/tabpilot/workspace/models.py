@@ -56,8 +56,13 @@ def shown(result: "Reportable") -> Row:
 def predict(workspace: "Workspace", id: int, dataset: int) -> Row:
     """A new data set: the rows with their predictions."""
     datasets, findings = workspace.datasets, list[Finding]()
-    table = workspace.aside.call(_predicted, saved_model(workspace, id), datasets.path(dataset), findings=findings)
-    return _keep(workspace, id, table, f"{datasets.get(dataset)['name']} (predictions)", findings)
+    source, path = datasets.get(dataset), datasets.path(dataset)
+    answers = workspace.aside.call(_predicted, saved_model(workspace, id), path, findings=findings)
+    rows = load_table(path)
+    table = with_input_columns(answers, rows, rows.columns)
+    names = dict(zip(rows.columns, table.columns, strict=False))
+    kinds, known = ({names[name]: one[name] for name in one} for one in (source["kinds"], datasets.columns(dataset)))
+    return _keep(workspace, id, table, f"{source['name']} (predictions)", findings, kinds=kinds, known=known)
 
 
 def forecast(workspace: "Workspace", id: int, future: int | None, history: int | None) -> Row:
@@ -74,14 +79,13 @@ def compare(workspace: "Workspace", ids: list[int], dataset: int) -> Row:
     return workspace.aside.call(_compared, models, workspace.datasets.observed(dataset))
 
 
-def _keep(workspace: "Workspace", id: int, table: pl.DataFrame, name: str, findings: list[Finding]) -> Row:
+def _keep(workspace: "Workspace", id: int, table: pl.DataFrame, name: str, findings: list[Finding], **more: Row) -> Row:
     maker = f"{workspace.experiments.get(id)['name']} #{id}"
-    return workspace.datasets.add(table, name, f"From {maker}", findings, steps=[{PREDICTED: maker}])
+    return workspace.datasets.add(table, name, f"From {maker}", findings, steps=[{PREDICTED: maker}], **more)
 
 
 def _predicted(saved: Saved, path: Path) -> pl.DataFrame:
-    rows = load_table(path)
-    return with_input_columns(saved.load().predict(rows), rows, rows.columns)
+    return saved.load().predict(path)
 
 
 def _forecast(saved: Saved, future: Path | None, history: Path | None) -> pl.DataFrame:
