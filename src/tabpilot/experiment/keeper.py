@@ -5,6 +5,7 @@ import shutil
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
@@ -18,6 +19,18 @@ from tabpilot.findings import Finding
 from tabpilot.scoring.model import MODEL_FILE, Model
 from tabpilot.search.pool import Pool
 from tabpilot.search.trials import Trial
+
+_throwaway = ContextVar("throwaway", default=False)
+
+
+@contextmanager
+def throwaway_runs() -> Iterator[None]:
+    """Meanwhile, a run is wanted only for its last model, so it makes no earlier saves and no report."""
+    token = _throwaway.set(True)
+    try:
+        yield
+    finally:
+        _throwaway.reset(token)
 
 
 class Progress(Protocol):
@@ -46,6 +59,7 @@ class Keeper:
     def __init__(self, folder: Path, record: dict[str, Any], started: float, progress: Progress) -> None:
         self.folder, self.record, self.started, self.progress = folder, record, started, progress
         self.status, self.saving_seconds, self._saved_at = "running", 0.0, -math.inf
+        self.throwaway = _throwaway.get()
 
     def begin(self, plan: list[str], seconds: float, findings: Sequence[Finding]) -> None:
         self.record |= {"plan": plan, "expected_seconds": seconds}
@@ -74,7 +88,8 @@ class Keeper:
     def save_is_due(self, deadline: float, urgent: bool = False) -> bool:
         """Saves take a small share of a search's time, and none of its last seconds."""
         now = time.time()
-        return (urgent or now - self._saved_at > max(5, 25 * self.saving_seconds)) and deadline - now > 8
+        due = urgent or now - self._saved_at > max(5, 25 * self.saving_seconds)
+        return due and deadline - now > 8 and not self.throwaway
 
     def save(self, results: Results, began: float) -> None:
         """Write the model, then the record that vouches for it. `began` is when work on the `results` did."""
