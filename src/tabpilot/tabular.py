@@ -58,5 +58,7 @@ class Job:
         keeper.record["sizes"] = asdict(study.plan)
         work = partial(refit_members, self.source) if self.source else Run.search
         verdicts = Run(study, keeper, trust).execute(workers, work)
+        if keeper.throwaway:
+            return
         audited = [verdict.predictions[study.scheme.audit] for verdict in verdicts]
         self.added.finish(finish_experiment, Experiment(keeper.folder, trust), study, audited, self.test)

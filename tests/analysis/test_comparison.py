@@ -11,6 +11,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 import tabpilot as tp
 from tabpilot.cli import main
 from tabpilot.data.example import loans
+from tabpilot.experiment.keeper import throwaway_runs
 from tabpilot.metrics import significance
 from tabpilot.splits import resampling
 
@@ -125,6 +126,16 @@ def test_632_plus_is_not_fooled_by_a_model_that_memorises_noise():
 def test_an_experiment_can_be_resampled(loan_experiment):
     result = tp.resample(loan_experiment.folder, loans(800, 1), folds=2)
     assert result.metric == "auc" and 0.6 < result.value < result.splits["training"].mean()
+
+
+def test_a_refit_for_resampling_saves_once_and_predicts_as_a_full_one(loan_experiment, tmp_path, monkeypatch):
+    rows, saves, save = loans(300, seed=3), [], tp.Model.save
+    full = tp.refit(loan_experiment.folder, rows, out=tmp_path / "full", quiet=True)
+    monkeypatch.setattr(tp.Model, "save", lambda model, path: saves.append(save(model, path)))
+    with throwaway_runs():
+        brief = tp.refit(loan_experiment.folder, rows, out=tmp_path / "brief", quiet=True)
+    assert len(saves) == 1 and full.report.exists() and not brief.report.exists()
+    assert brief.model.predict(rows).equals(full.model.predict(rows))
 
 
 def test_ctrl_c_during_a_refit_ends_the_resampling(loan_experiment, monkeypatch):

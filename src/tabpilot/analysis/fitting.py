@@ -15,6 +15,7 @@ from tabpilot.analysis.rows import Rows
 from tabpilot.analysis.scored import Scored
 from tabpilot.data.values import as_number, natural_type
 from tabpilot.errors import TabpilotError
+from tabpilot.experiment.keeper import throwaway_runs
 from tabpilot.experiment.results import Experiment, open_experiment
 from tabpilot.findings import Finding
 
@@ -66,7 +67,7 @@ class Trainer:
     def fit(self, positions: np.ndarray, **parameters: Any) -> Any:
         rows = self.rows.take(positions)
         if isinstance(self.source, Experiment):
-            with TemporaryDirectory() as folder:
+            with TemporaryDirectory() as folder, throwaway_runs():
                 fitted = tabpilot.refit(self.source.folder, rows.table, trust=self.source.trust, out=folder, quiet=True)
                 if fitted.record["status"] == "interrupted":  # The run took Ctrl-C for itself, and kept a lesser model.
                     raise KeyboardInterrupt

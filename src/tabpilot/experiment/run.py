@@ -40,7 +40,8 @@ class Run:
 
         end = math.inf
         with self.keeper.searching(workers) as scratch:
-            self.save()
+            if not self.keeper.throwaway:
+                self.save()
             for index, (problem, target) in enumerate(zip(study.problems, study.data.targets, strict=True)):
                 end = min(end, self._deadline())
                 deadline = time.time() + (end - time.time()) / (len(study.problems) - index)
