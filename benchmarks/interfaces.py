@@ -12,6 +12,7 @@ import warnings
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -21,19 +22,24 @@ from features import COMMAND, FEATURES, PYTHON, SERVER, WEB
 import tabpilot as tp
 
 INTERFACES, SHORT = (PYTHON, COMMAND, SERVER, WEB), 2.0
-Clock = Callable[[], float]
+Clock = Callable[[str], float]
 
 
-def cpu_time() -> float:
-    """Of this process and all that it has started, ended or not."""
-    total, root = 0.0, psutil.Process()
+def wall_time(interface: str) -> float:
+    return time.perf_counter()
+
+
+def cpu_time(interface: str) -> float:
+    """Of all that this process has started, ended or not. Its own counts for Python: otherwise it only measures."""
+    root = psutil.Process()
+    total = 0.0 if interface == PYTHON else -sum(root.cpu_times()[:2])
     for process in [root, *root.children(recursive=True)]:
         with suppress(psutil.Error):
             total += sum(process.cpu_times()[:4])
     return total
 
 
-def timed(call: Callable[[], object], clock: Clock) -> tuple[float, object]:
+def timed(call: Callable[[], object], clock: Callable[[], float]) -> tuple[float, object]:
     started, result = clock(), call()
     return clock() - started, result
 
@@ -43,11 +49,11 @@ def line(bench: Bench, name: str, rows: int, clock: Clock) -> str:
     small, seconds, peak = math.ceil(share * rows), defaultdict(list), 0
     for size in (small, 10 * small) if share else (0,):
         for interface, call in feature(bench, size):
-            taken, result = timed(call, clock)
+            taken, result = timed(call, now := partial(clock, interface))
             if interface == COMMAND:
                 peak = result
             elif taken < SHORT:
-                taken = min(taken, timed(call, clock)[0])
+                taken = min(taken, timed(call, now)[0])
             seconds[interface].append(taken)
     cells = [cell(seconds[one]) + (f", {peak / 1e6:,.0f} MB" if one == COMMAND and peak else "") for one in INTERFACES]
     return f"| {name} | {f'{small:,}' if share else ''} | {' | '.join(cells)} |"
@@ -71,7 +77,7 @@ def main() -> None:
     print(f"| Feature | Rows | {' | '.join(INTERFACES)} |\n{'| --- ' * 6}|")
     with Bench(options.keep) as bench:
         for name in options.features:
-            print(line(bench, name, options.rows, cpu_time if options.cpu else time.perf_counter), flush=True)
+            print(line(bench, name, options.rows, cpu_time if options.cpu else wall_time), flush=True)
 
 
 if __name__ == "__main__":
