@@ -68,4 +68,4 @@ def _answer(model: Model, rows: Rows, key: str, work: Callable[[Rows], Any]) -> 
 
 def _table(rows: Rows) -> Any:
     """Rows with no columns, which are all that a constant model needs, would make a table with no rows."""
-    return rows.columns or {"row": range(rows.count)}
+    return rows.columns or {"row": [0] * rows.count}
