@@ -132,3 +132,11 @@ def test_xgboost_learns_from_all_rows_when_its_bins_come_from_some(monkeypatch):
     rows = learning_rows("regression")
     rows.x[::2, 2] = np.nan  # All that the sample sees of this feature.
     assert np.corrcoef(fit("xgboost", rows).step.apply(rows.x)[:, 0], rows.y)[0, 1] > 0.9
+
+
+@pytest.mark.parametrize("kind", ["binary", "multiclass", "skewed"])
+def test_more_threads_give_the_very_same_trees(kind, monkeypatch):
+    monkeypatch.setattr("tabpilot.builtin.models.lightgbm._CELLS_A_THREAD", 1)
+    rows, stop = learning_rows(kind, 5000), learning_rows(kind, 3000, seed=1)
+    one, three = (LightGBM(rounds=15).fit(rows, Control(0, stop=stop, threads=n)).step.apply(stop.x) for n in (1, 3))
+    np.testing.assert_array_equal(one, three)

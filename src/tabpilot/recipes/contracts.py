@@ -227,13 +227,17 @@ class Proposal:
 
 @dataclass(frozen=True)
 class Control:
-    """How one fit should run. An iterative learner stops early on `stop` if given, or else runs `iterations`."""
+    """How one fit should run. An iterative learner stops early on `stop` if given, or else runs `iterations`.
+
+    It may use `threads` if they do not change its result.
+    """
 
     seed: int
     loss: Loss = "squared"
     stop: Rows | None = None
     iterations: int | None = None
     deadline: float = math.inf
+    threads: int = 1
 
     @property
     def late(self) -> bool:

@@ -22,6 +22,8 @@ class CallFailed(Exception):
 class Pool:
     """Runs `count` calls at a time, lowest `priority` first. A subclass says where."""
 
+    is_local = False
+
     def __init__(self, count: int) -> None:
         self.count = count
         self._calls: PriorityQueue = PriorityQueue()

@@ -95,7 +95,8 @@ class Runner:
             waves = math.ceil(to_start / self.workers.count)
             if iterations is None and self.problem.registry.learners[candidate.recipe].stops_early:
                 waves = max(waves, min(2, to_start))
-            arguments = makers, candidate, index, iterations, Allowance(seconds, self.budget.deadline, waves)
+            allowance = Allowance(seconds, self.budget.deadline, waves, self._threads(candidate, iterations is None))
+            arguments = makers, candidate, index, iterations, allowance
             limits = {"timeout": self._timeout(candidate.seconds), "deadline": self.budget.deadline}
             future = self.workers.submit(fit_split, self.shared, *arguments, priority=number, **limits)
             future.add_done_callback(lambda _: owed and owed.pop())
@@ -106,6 +107,14 @@ class Runner:
         except CallFailed as error:
             owed.clear()
             return Trial(number, self.problem.task.target, candidate, failure=str(error)), None
+
+    def _threads(self, candidate: Candidate, stopping: bool) -> int:
+        """Nothing else runs beside a probe, so its fits share the cores: first those that stop early, then the rest."""
+        stops_early = self.problem.registry.learners[candidate.recipe].stops_early
+        if not (candidate.probing and stops_early and self.workers.is_local):
+            return 1
+        together = sum(bool(len(split.stop)) == stopping for split in self.problem.scheme.repeats[0])
+        return max(1, self.workers.count // together)
 
     def _timeout(self, seconds: float) -> float:
         return 20 + 10 * seconds if self.budget.timed else 120 + 50 * seconds

@@ -91,7 +91,7 @@ def fit_split(
     """Runs in a worker."""
     learner = problem.registry.learners[candidate.recipe].with_options(candidate.options)
     split = problem.scheme.repeats[candidate.repeat][index]
-    started, deadline = time.perf_counter(), allowance.deadline_from_now()
+    started, used, deadline = time.perf_counter(), time.process_time(), allowance.deadline_from_now()
 
     def rows(which: np.ndarray) -> Rows:
         place = (candidate.repeat, index)
@@ -100,7 +100,7 @@ def fit_split(
     seed = (candidate.seed + 7919 * index) % 2**31
     train = split.train[sample_rows(problem.task.strata(problem.y[split.train]), candidate.rows, seed)]
     stop = rows(split.stop[:: len(split.stop) // 50_000 + 1]) if len(split.stop) and learner.stops_early else None
-    control = Control(seed, problem.loss, stop, iterations, deadline)
+    control = Control(seed, problem.loss, stop, iterations, deadline, allowance.threads)
     training = rows(train)
     narrow = len(candidate.features) > (candidate.most_features or math.inf) and not learner.reads_table
     fitted = _fit_narrowed(learner, training, control, candidate) if narrow else learner.fit(training, control)
@@ -117,7 +117,8 @@ def fit_split(
     row_seconds = min(timeit.repeat(lambda: fitted.step.apply(one), number=1, repeat=3))
     common = problem.scheme.training[:: len(problem.scheme.training) // 200 + 1]
     sample = fitted.step.apply(rows(common).x) if split.ships else None
-    return Fit(fitted, asked, np.concatenate(output), sample, time.perf_counter() - started, row_seconds, late)
+    seconds = max(time.perf_counter() - started, time.process_time() - used)  # What one thread would have taken.
+    return Fit(fitted, asked, np.concatenate(output), sample, seconds, row_seconds, late)
 
 
 def _fit_narrowed(learner: Learner, rows: Rows, control: Control, candidate: Candidate) -> Fitted:
@@ -140,6 +141,7 @@ class Allowance:
     seconds: float = math.inf
     deadline: float = math.inf
     waves: int = 1
+    threads: int = 1
 
     def deadline_from_now(self) -> float:
         now = time.time()

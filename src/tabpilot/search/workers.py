@@ -28,6 +28,8 @@ _ONE_THREAD = [
     "VECLIB_MAXIMUM_THREADS",
     "POLARS_MAX_THREADS",
 ]
+_ENVIRONMENT = dict.fromkeys(_ONE_THREAD, "1") | {"OMP_WAIT_POLICY": "passive"}
+"""A fit that is given more threads would crawl on a busy machine if they spun while they waited."""
 _spares: ContextVar[list[subprocess.Popen] | None] = ContextVar("spares", default=None)
 
 
@@ -45,6 +47,8 @@ def reusing_workers() -> Iterator[None]:
 
 class Workers(Pool):
     """`count` processes of one thread each on this machine, which work in `folder`."""
+
+    is_local = True
 
     def __init__(self, count: int, folder: Path | None = None) -> None:
         self._folder, self._spares, self._busy = folder, _spares.get(), set[int]()
@@ -100,7 +104,7 @@ def _start_worker(folder: Path | None) -> subprocess.Popen:
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         cwd=folder,
-        env=os.environ | dict.fromkeys(_ONE_THREAD, "1") | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+        env=os.environ | _ENVIRONMENT | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
         start_new_session=True,  # Ctrl-C is for the parent to handle.
     )
 

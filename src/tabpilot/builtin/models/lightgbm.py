@@ -18,7 +18,7 @@ from tabpilot.recipes.contracts import Brief, Control, Fitted, Proposal, Rows
 from tabpilot.scoring.steps import Step, Sum
 
 _OBJECTIVES = {"squared": "l2", "absolute": "l1"}
-_MOST_LEVELS = 64
+_MOST_LEVELS, _CELLS_A_THREAD = 64, 1_000_000
 _ADDITIVE, _MOST_ADDITIVE_CELLS = Linear(penalty=10, ramps=6), 1_000_000
 
 
@@ -103,7 +103,7 @@ class LightGBM(Booster):
     def fit(self, rows: Rows, control: Control) -> Fitted:
         lightgbm = _library()
         objective = choose_objective(rows, control.loss, self.multiplicative)
-        parameters = self._parameters(rows, control.seed, _OBJECTIVES.get(objective, objective))
+        parameters = self._parameters(rows, control, _OBJECTIVES.get(objective, objective))
         categories = [
             i
             for i, feature in enumerate(rows.features)
@@ -125,7 +125,7 @@ class LightGBM(Booster):
         step = Sum((start, replace(forest, link="identity")), link) if start else forest
         return self.fitted(step, best, done, booster.feature_importance("gain", best))
 
-    def _parameters(self, rows: Rows, seed: int, objective: str) -> dict[str, Any]:
+    def _parameters(self, rows: Rows, control: Control, objective: str) -> dict[str, Any]:
         parameters = {
             "objective": objective,
             "num_class": rows.task.width,
@@ -142,12 +142,12 @@ class LightGBM(Booster):
             "poisson_max_delta_step": 0.1,
             "bin_construct_sample_cnt": 50_000,
             "feature_pre_filter": False,
-            "seed": seed,
+            "seed": control.seed,
             "deterministic": True,
             "force_col_wise": True,
             "is_enable_sparse": False,
             "enable_bundle": False,
-            "num_threads": 1,
+            "num_threads": min(control.threads, rows.x.size // _CELLS_A_THREAD + 1),
             "verbosity": -1,
         }
         directions = [feature.direction for feature in rows.features]

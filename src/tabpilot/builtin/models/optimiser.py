@@ -74,7 +74,7 @@ class Optimiser:
             np.dot(band.left @ band.gradient, band.right.T, out=band.gradient)
         unbiased = rate * math.sqrt(1 - 0.98**self.steps) / (1 - 0.9**self.steps)
         forget = 1 / min(self.steps, max(self.length / 25, 1))
-        _move(self.now, self.gradient, self.average, *np.float32([unbiased, 1 - rate * decay, forget]))
+        _move(self.now, self.gradient, self.average, *map(np.float32, (unbiased, 1 - rate * decay, forget)))
 
 
 @kernel
