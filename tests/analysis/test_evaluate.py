@@ -215,3 +215,28 @@ def test_a_model_with_no_columns_and_rows_with_no_times_are_judged(loan_experime
     assert (result.metrics["auc"], result.slices, codes(result)) == (0.5, None, {"no-better-than-baseline"})
     watched = tp.monitor(constant, rows, tmp_path / "history")
     assert not watched.alarm and "No alarm" in watched._repr_html_()
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("mape<10", "ambiguous.*write 10% or 0.1"),
+        ("wape<=1", "ambiguous"),
+        ("rmse<10%", "rmse is not a share"),
+        ("auc>=80", "from 0 to 1.*write 80% or 0.8"),
+        ("error_rate<1", "write 1%"),
+        ("f1_macro>=0", "tests nothing"),
+        ("mcc_max>-1", "from -1 to 1"),
+        ("r2<=120%", "tests nothing"),
+        ("mae>-1", "tests nothing"),
+    ],
+)
+def test_a_bound_that_would_not_test_what_is_meant_is_refused(text, cause):
+    with pytest.raises(tp.TabpilotError, match=cause):
+        tp.evaluate_predictions([10.0, 20.0, 30.5], [12.0, 24.0, 36.6], require=text)
+
+
+def test_a_bound_is_a_number_or_a_percentage():
+    wanted = {"mape<10%": False, "mape<0.25": True, "mape<150%": True, "mae<10": True, "r2>=1": False, "r2>-1": True}
+    result = tp.evaluate_predictions([10.0, 20.0, 30.5], [12.0, 24.0, 36.6], require=[*wanted])
+    assert result.requirements == wanted

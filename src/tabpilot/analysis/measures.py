@@ -28,8 +28,6 @@ from tabpilot.scoring.sketches import some_rows
 HEADLINES = {"binary": ("auc", "accuracy"), "multiclass": ("logloss", "accuracy"), "regression": ("rmse", "mae")}
 _PROBABILITY = ("logloss", "brier", "logloss_skill")
 _RANKING = ("auc", "gini", "aucpr", "ks", "auc_weighted", "aucpr_weighted")
-_UNBOUNDED = ("logloss", "brier", "rmse", "mse", "mae", "rmsle", "mape", "smape", "expected_cost")
-_SIGNED = ("gini", "mcc", "r2", "adjusted_r2", "logloss_skill")
 
 
 @dataclass(frozen=True)
@@ -133,8 +131,8 @@ def intervals(scored: Scored, metrics: dict[str, float | None], draws: int, cell
         if value is not None and name in exact:
             found[name] = exact[name]
         elif value is not None and name in reaches:
-            low, high = value - reaches[name], value + reaches[name]
-            found[name] = (low if name in _SIGNED else max(0.0, low), high if name in _UNBOUNDED else min(1.0, high))
+            least, most = map(float, panel.bounds(name))
+            found[name] = (max(least, value - reaches[name]), min(most, value + reaches[name]))
     return found
 
 

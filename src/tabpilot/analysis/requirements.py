@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
 
 from tabpilot.errors import TabpilotError, unknown
+from tabpilot.metrics.panel import bounds, meaning
 
 if TYPE_CHECKING:
     from tabpilot.analysis.evaluation import Evaluation
@@ -15,6 +16,7 @@ _FORM = re.compile(
     re.IGNORECASE,
 )
 _SIGNS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
+_RELATIVE = ("mape", "smape", "wape")
 
 
 @dataclass(frozen=True)
@@ -34,9 +36,10 @@ class Requirement:
         if not match:
             raise TabpilotError(f"Cannot read the requirement {text!r}. Write it like 'auc>=0.8' or 'rmse.high<250'.")
         target, metric, end, sign, limit, percent = match.groups()
-        return cls(
-            text.strip(), target, metric.lower(), (end or "").lower(), sign, float(limit) / (100 if percent else 1)
-        )
+        metric, number = metric.lower(), float(limit) / (100 if percent else 1)
+        if meaning(metric) and (fault := _fault(metric, sign, number, bool(percent))):
+            raise TabpilotError(f"The requirement {text!r} {fault}")
+        return cls(text.strip(), target, metric, (end or "").lower(), sign, number)
 
     def check(self, evaluation: "Evaluation") -> tuple[float | None, bool]:
         """The value, and whether it meets the requirement. An undefined one does not."""
@@ -52,3 +55,17 @@ class Requirement:
                 raise TabpilotError(f"{self.metric} has no interval here, so {self.text!r} cannot be checked.")
             value = evaluation.intervals[self.metric][self.end == "high"]
         return value, value is not None and _SIGNS[self.sign](value, self.limit)
+
+
+def _fault(metric: str, sign: str, limit: float, percent: bool) -> str | None:
+    """Why a bound would not test what its writer meant. At an end of the range, only reaching that end is a test."""
+    least, most = bounds(metric)
+    is_share = most == 1 or metric in _RELATIVE
+    advice = f" For {limit:g} percent, write {limit:g}% or {limit / 100:g}." * (is_share and not percent and limit >= 1)
+    if percent and not is_share:
+        return f"has a percentage, but {metric} is not a share. Give a plain number."
+    if metric in _RELATIVE and not percent and limit >= 1:
+        return f"is ambiguous: {metric} is a share, so {limit:g} would mean {limit:.0%}.{advice}"
+    if not (least < limit < most or (sign, limit) in ((">=", most), ("<=", least))):
+        return f"tests nothing, because {metric} runs from {least:g} to {most:g}.{advice}"
+    return None

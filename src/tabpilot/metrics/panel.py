@@ -38,6 +38,18 @@ VARIANTS = {
     "micro": "over all decisions pooled",
     "weighted": "with each class counting by its size",
 }
+_BOUNDS = {name: metric.bounds for name, metric in METRICS.items()} | {
+    **dict.fromkeys(("expected_cost", "dunn", "wape", "mase", "pinball", "naive_mae"), (0, np.inf)),
+    **dict.fromkeys(("adjusted_r2", "logloss_skill"), (-np.inf, 1)),
+    **dict.fromkeys(("brier", "smape"), (0, 2)),
+    "silhouette": (-1, 1),
+}
+
+
+def bounds(name: str) -> tuple[float, float]:
+    """The least and the most that a built-in metric can be."""
+    base, _, variant = name.rpartition("_")
+    return _BOUNDS.get(base if variant in VARIANTS else name, (0, 1))
 
 
 def meaning(name: str) -> str:
