@@ -88,8 +88,10 @@ def run_findings(journal: Journal, settings: Settings, status: str) -> list[Find
     if status == "interrupted":
         message = "The run was interrupted. This is the best model so far; resume continues the search."
         findings.append(Finding("interrupted", (), message))
-    elif settings.time_limit and (
-        settings.accuracy is None or any(trial.cut_short or _ran_out(trial) for trial in journal.trials)
+    elif (
+        settings.time_limit
+        and not _all_failed(journal.trials)
+        and (settings.accuracy is None or any(trial.cut_short or _ran_out(trial) for trial in journal.trials))
     ):
         message = (
             "The clock decided how far the search went, so another run may differ. "
@@ -103,12 +105,20 @@ def _ran_out(trial: Trial) -> bool:
     return trial.failure == OUT_OF_TIME
 
 
+def _all_failed(trials: Sequence[Trial]) -> bool:
+    """Whether every real model that was tried failed, and not for want of time."""
+    tried = [trial for trial in trials if trial.candidate.recipe != BASELINE]
+    return bool(tried) and all(trial.failure and not _ran_out(trial) for trial in tried)
+
+
 def _verdict_findings(study: Study, journal: Journal, verdict: Verdict, status: str) -> list[Finding]:
     target, score, findings = verdict.head.task.target, verdict.head.score, []
     limited = study.settings.max_latency_ms or study.settings.max_size_mb
     if all(trial.candidate.recipe == BASELINE for trial in journal.finished(target)):
         why = "No other model was finished."
-        if study.settings.time_limit and status == "finished":
+        if _all_failed([trial for trial in journal.trials if trial.target == target]):
+            why = "Every other model that was tried failed: the recipe-failed warnings say why."
+        elif study.settings.time_limit and status == "finished":
             needed = max(2 * study.settings.time_limit, 5 + 2e-6 * study.data.block.size)
             why = f"The time limit was too short for a real model. Allow at least {needed:,.0f} s."
         findings.append(Finding("baseline-only", (target,), f"This model is only a constant baseline. {why}"))
