@@ -10,6 +10,7 @@ import tabpilot as tp
 from tabpilot.data.example import demand
 from tabpilot.findings import collecting
 from tabpilot.forecasting.floor import infer_floor
+from tabpilot.report.fragments import render_fragment
 from tabpilot.settings import make_settings
 
 TODAY, week = date(2026, 4, 20), pl.col("week")
@@ -95,6 +96,15 @@ def test_a_forecast_from_before_the_model_was_trained_can_be_judged(retail):
     judged = tp.evaluate(retail.model, demand(20), forecast=old).metrics
     assert judged["mae"] == pytest.approx(retail.score.value)
     assert judged["naive_mae"] == pytest.approx(retail.score.baseline)
+
+
+def test_a_forecast_is_set_beside_the_seasonal_naive_throughout(retail):
+    old = retail.holdout_predictions.filter(pl.col("fold") == pl.col("fold").max())
+    result = tp.evaluate(retail.model, demand(20), forecast=old)
+    for name in ("mae", "rmse", "wape", "smape"):
+        assert result.baselines[name] == pytest.approx(retail.record["baseline_metrics"][name])
+    page = render_fragment(result.template, result=result)
+    assert "the seasonal naive scores" in result.verdict and "constant guess" not in page.lower()
 
 
 def test_what_is_no_saved_forecast_is_refused(retail, ahead, loan_experiment):

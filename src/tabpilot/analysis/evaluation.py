@@ -11,7 +11,7 @@ import polars as pl
 from tabpilot.analysis import measures, mistakes
 from tabpilot.analysis.curves import curves_of
 from tabpilot.analysis.reportable import Reportable
-from tabpilot.analysis.scored import Scored
+from tabpilot.analysis.scored import CONSTANT, Scored
 from tabpilot.findings import Finding
 from tabpilot.metrics.classification import Counts, confusion
 from tabpilot.metrics.intervals import Interval, effective_rows
@@ -22,7 +22,7 @@ Metrics = dict[str, float | None]
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Evaluation(Reportable):
-    """`metrics` are None where `undefined` gives a reason, and `baselines` are what a constant guess scores.
+    """`metrics` are None where `undefined` gives a reason, and `baselines` are what the `rival` scores.
 
     With several targets or tags, `targets` holds an evaluation of each and `metrics` are their means.
     `effort` is the bootstrap's number of draws, and the most predictions in each.
@@ -56,6 +56,10 @@ class Evaluation(Reportable):
     def passed(self) -> bool:
         """Whether every requirement is met."""
         return all(self.requirements.values())
+
+    @property
+    def rival(self) -> str:
+        return self.scored.rival if self.scored else CONSTANT
 
     @property
     def positive_class(self) -> str | None:
@@ -128,7 +132,7 @@ class Evaluation(Reportable):
         text = f"On {self.rows:,} rows, {'the mean ' if self.targets else ''}{name} is {value:,.5g}"
         if name in self.intervals:
             text += " (95% interval {:,.5g} to {:,.5g})".format(*self.intervals[name])
-        return text + ("." if guess is None else f"; a constant guess scores {guess:,.5g}.")
+        return text + ("." if guess is None else f"; {self.rival} scores {guess:,.5g}.")
 
     def __repr__(self) -> str:
         return f"<evaluation of {self.target!r} on {self.rows:,} rows: {self.headline} {self.metrics[self.headline]}>"
@@ -199,7 +203,7 @@ def _baseline_findings(scored: Scored, metrics: Metrics) -> list[Finding]:
             saved = (scored.labels == scored.y).astype(float) - (guessed.labels == scored.y)
         gain = saved @ scored.w / scored.w.sum()
         error = np.linalg.norm((saved - gain) * scored.w) / scored.w.sum()
-    message = f"On these rows the predictions of {scored.target!r} are no better than a constant guess, beyond chance."
+    message = f"On these rows the predictions of {scored.target!r} are no better than {scored.rival}, beyond chance."
     return [] if gain > 1.96 * error else [Finding("no-better-than-baseline", (scored.target,), message)]
 
 

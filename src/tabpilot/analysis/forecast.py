@@ -44,19 +44,21 @@ def evaluate_forecast(
         message = f"{seen.sum():,} of {len(seen):,} rows are left out because {why}."
         findings.append(Finding("rows-dropped", (layout.clock.column.name,), message, level))
     entries = layout.read(table, "history", [])
-    scored = replace(head_rows(model, model.heads[0], entries.y, bands[:, :1]), inputs=None)
+    scored = replace(head_rows(model, model.heads[0], entries.y, bands[:, :1]), inputs=None, guess=naive[:, :1])
     scored = usable_rows(choices.applied(scored).take(np.flatnonzero(~seen)), findings)
     used = scored.positions
     scales = np.append(seasonal_scales(history.y, layout.season), np.nan)[history.find(entries.names)[used]]
-    own = forecast_panel(scored.y, bands[used], scales, model.coverage)
+    own, naives = (forecast_panel(scored.y, its[used], scales, model.coverage) for its in (bands, naive))
     evaluation = evaluate_target(scored)
     more = defined({name: value for name, value in own.items() if name not in evaluation.metrics})
-    more["naive_mae"] = float(np.abs(scored.y - naive[used, 0]).mean())
+    more["naive_mae"] = naives["mae"]
     undefined = {name: "the series never change, or are zero" for name, value in more.items() if value is None}
     findings += undefined_findings(scored.target, undefined)
     return replace(
         evaluation,
         metrics=evaluation.metrics | more,
-        baselines=evaluation.baselines | dict.fromkeys(more),
+        baselines=evaluation.baselines
+        | dict.fromkeys(more)
+        | defined({name: naives[name] for name in ("mase", "wape")}),
         undefined=evaluation.undefined | undefined,
     )

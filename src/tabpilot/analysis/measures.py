@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from tabpilot.analysis.scored import Scored
+from tabpilot.analysis.scored import CONSTANT, Scored
 from tabpilot.errors import TabpilotError
 from tabpilot.metrics import panel
 from tabpilot.metrics.catalogue import METRICS, Metric, find_metric
@@ -78,7 +78,7 @@ def baseline(scored: Scored) -> Panel:
     """What guessing the mean or the class shares scores. Two-class labels take whichever constant suits the metric."""
     if scored.task == "regression":
         guessed_metrics = measure(replace(scored.guessed(), inputs=0)).metrics
-        return guessed_metrics | {"gini": 0.0 if np.ptp(scored.y) else np.nan}
+        return guessed_metrics | ({"gini": 0.0} if np.ptp(scored.y) and scored.rival == CONSTANT else {})
     guessed = _one_row_a_class(scored)
     if scored.task == "multiclass":
         return measure(guessed).metrics

@@ -12,6 +12,7 @@ from tabpilot.findings import Finding
 from tabpilot.metrics.classification import brier_losses, decide
 
 Kind = Literal["probabilities", "scores", "labels", "values"]
+CONSTANT = "a constant guess"
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,7 +20,7 @@ class Scored:
     """`y`, `p` and `w` are as metrics take them, and `positions` are the rows' places in the user's table.
 
     `kind` says what `p` really holds. `strangers` is the weight of rows of a third class that a two-class model
-    labelled negative and positive.
+    labelled negative and positive. `guess` is a constant or, for a forecast, the seasonal naive in the shape of `p`.
     """
 
     target: str
@@ -46,6 +47,10 @@ class Scored:
     def labels(self) -> np.ndarray:
         return decide(self.p, self.threshold)
 
+    @property
+    def rival(self) -> str:
+        return CONSTANT if self.guess is None or self.guess.ndim < 2 else "the seasonal naive"
+
     def losses(self) -> np.ndarray:
         """A squared error for each row, which unlike log loss no single row can swamp."""
         if self.kind == "values":
@@ -65,7 +70,7 @@ class Scored:
         return replace(self, p=np.broadcast_to(self.constant(), self.p.shape), kind=kind, threshold=0.5)
 
     def take(self, rows: np.ndarray) -> Self:
-        names = ("y", "p", "w", "positions", "groups", "times")
+        names = ("y", "p", "w", "positions", "groups", "times", *["guess"] * (self.rival != CONSTANT))
         return replace(self, **{name: values[rows] for name in names if (values := getattr(self, name)) is not None})
 
 

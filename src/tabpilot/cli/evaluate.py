@@ -124,4 +124,4 @@ def _metrics(result: "tp.Evaluation") -> "pl.DataFrame":
         )
         for name, value in result.metrics.items()
     ]
-    return pl.DataFrame(rows, schema=["metric", "model", "95% interval", "constant guess", "meaning"], orient="row")
+    return pl.DataFrame(rows, schema=["metric", "model", "95% interval", result.rival, "meaning"], orient="row")
