@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import polars as pl
 import pytest
@@ -91,3 +93,12 @@ def test_an_alarm_exits_with_3(loan_experiment, tmp_path):
 def test_rows_that_repeat_naturally_are_not_taken_for_training_rows(levels):
     blocks = np.random.default_rng(0).integers(levels, size=(60, 2, 1000, 3)).astype(np.float32)
     assert np.mean([Fingerprint.of(trained, 1000).overlap(fresh) > 0 for trained, fresh in blocks]) <= 0.05
+
+
+def test_a_bin_is_named_by_both_of_its_edges(loan_experiment):
+    rows = loans(600, seed=1).with_columns(age=45)
+    result = tp.drift(loan_experiment.model, rows)
+    bins = result.bins.filter(column="age")
+    assert not any(label.startswith(("≤", "<")) for label in bins["bin"][1:])
+    low, high = re.fullmatch(r"> (\S+) and ≤ (\S+)", label := bins.filter(now=1)["bin"].item()).groups()
+    assert float(low) < 45 <= float(high) and any(label in finding.message for finding in result.findings)

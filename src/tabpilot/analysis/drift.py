@@ -144,10 +144,11 @@ def _prediction_shift(sketch: Sketch, scale: float, values: np.ndarray) -> _Shif
 
 def _ranges(edges: list[str]) -> list[str]:
     """Two edges that read the same enclose one common value."""
-    upper = [
-        f"< {e}" if e in edges[i + 1 : i + 2] else f"= {e}" if e in edges[:i] else f"≤ {e}" for i, e in enumerate(edges)
-    ]
-    return [*upper, f"> {edges[-1]}" if edges else "(any value)", "(missing)"]
+    labels = []
+    for before, edge, after in zip([None, *edges], edges, [*edges[1:], None], strict=False):
+        lower, sign = f"> {before} and " if before else "", "<" if edge == after else "≤"
+        labels.append(f"= {edge}" if edge == before else f"{lower}{sign} {edge}")
+    return [*labels, f"> {edges[-1]}" if edges else "(any value)", "(missing)"]
 
 
 def _summary(shift: _Shift) -> dict[str, Any]:
