@@ -70,3 +70,12 @@ def test_the_users_text_stays_text_in_the_terminal_and_the_page(tmp_path, capsys
     assert main(["profile", str(path), "--json"]) == 0
     assert json.loads(capsys.readouterr().out)["rows"] == 1000
     assert main(["profile", str(path), "--report", str(path)]) == main(["profile", str(path), "--target", "x"]) == 2
+
+
+@pytest.mark.parametrize("form", [list, ", ".join])
+def test_a_target_of_tags_is_profiled_as_tags(form):
+    lists = [["a"], ["a", "b"], ["c", "a"], ["b", "c"], ["a", "b", "c"]] * 60
+    rows = {"tags": list(map(form, lists)), "tell": ["yes" if "b" in tags else "no" for tags in lists]}
+    target = tp.profile(rows, "tags").target
+    assert target.task.startswith("tagging") and target.leaks == ["tell"]
+    assert target.balance == pytest.approx({"a": 0.8, "b": 0.6, "c": 0.6})

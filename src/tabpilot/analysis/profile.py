@@ -15,8 +15,10 @@ from tabpilot.data.sources import as_source, load_table
 from tabpilot.data.values import as_date, as_number, as_text
 from tabpilot.errors import TabpilotError, unknown
 from tabpilot.findings import Finding
+from tabpilot.tasks.base import Task
 from tabpilot.tasks.classification import Classification
 from tabpilot.tasks.infer import infer_task
+from tabpilot.tasks.tags import Tags, holds_tags
 
 _BARS, _COMMONEST, _SAMPLE = 20, 10, 10_000
 
@@ -38,7 +40,7 @@ class ColumnProfile:
 
 @dataclass(frozen=True)
 class TargetProfile:
-    """`balance` is each class's share of the labelled rows, and is empty for a regression."""
+    """`balance` is each class's or tag's share of the labelled rows, and is empty for a regression."""
 
     name: str
     task: str
@@ -145,14 +147,23 @@ def _profile_target(
 ) -> TargetProfile:
     from tabpilot.search.leaks import suspects_among
 
-    task, balance = infer_task(series), {}
-    if isinstance(task, Classification):
-        y, usable = task.encode(series)
-        shares = np.bincount(y[usable], minlength=len(task.classes)) / usable.sum()
-        balance = dict(sorted(zip(task.spellings, shares.tolist(), strict=True), key=lambda pair: -pair[1]))
-    y, usable = task.encode(sample)
-    leaks = list(suspects_among(task, y, np.flatnonzero(usable), [one for one in coded if one[0] != series.name]))
-    for name in leaks:
-        message = f"Column {name!r} alone predicts {series.name!r} almost perfectly, so it may hold the answer."
-        findings.append(Finding("leak", (name,), message))
-    return TargetProfile(series.name, task.describe(), balance, leaks)
+    tags = Tags.of(series, findings) if holds_tags(series, findings) else None
+    targets, samples = (tags.spread(one.to_frame()) if tags else one.to_frame() for one in (series, sample))
+    tasks, leaks = [infer_task(target) for target in targets], {}
+    for task in tasks:
+        y, usable = task.encode(samples[task.target])
+        for name in suspects_among(task, y, np.flatnonzero(usable), [one for one in coded if one[0] != series.name]):
+            message = f"Column {name!r} alone predicts {task.target!r} almost perfectly, so it may hold the answer."
+            leaks[name] = Finding("leak", (name,), message)
+    findings += leaks.values()
+    shares = dict(zip(tags.names, targets.mean().row(0), strict=True)) if tags else _class_shares(tasks[0], series)
+    balance = dict(sorted(shares.items(), key=lambda pair: -pair[1]))
+    return TargetProfile(series.name, (tags or tasks[0]).describe(), balance, list(leaks))
+
+
+def _class_shares(task: Task, series: pl.Series) -> dict[str, float]:
+    if not isinstance(task, Classification):
+        return {}
+    y, usable = task.encode(series)
+    shares = np.bincount(y[usable], minlength=len(task.classes)) / usable.sum()
+    return dict(zip(task.spellings, shares.tolist(), strict=True))

@@ -9,7 +9,6 @@ import polars as pl
 
 from tabpilot.builtin import builtin_registry
 from tabpilot.builtin.text import TextSettings, with_text_recipes
-from tabpilot.errors import listed
 from tabpilot.experiment import checks
 from tabpilot.experiment.columns import column_features, informative, with_directions
 from tabpilot.experiment.dataset import Dataset, build_dataset, label_training, strata_of
@@ -108,7 +107,7 @@ class Study:
         tasks = [f"{target.task.describe()}; metric {target.metric.name}" for target in self.data.targets]
         if tags := self.data.tags:
             metric = self.data.targets[0].metric.name
-            tasks = [f"tagging {tags.target!r} with any of {listed(tags.names)}; metric {metric} for each"]
+            tasks = [f"{tags.describe()}; metric {metric} for each"]
         zones = {column.zone for column in self.data.schema.columns if hasattr(column, "zone")}
         limit = "at most" if seconds == self.settings.time_limit else "about"
         return [

@@ -62,6 +62,9 @@ class Tags(Stored):
             findings.append(Finding("rare-class", (series.name,), message))
         return cls(series.name, tuple(sorted(compress(every, learnable))))
 
+    def describe(self) -> str:
+        return f"tagging {self.target!r} with any of {listed(self.names)}"
+
     def spread(self, table: pl.DataFrame) -> pl.DataFrame:
         """The true-or-false target of each tag's task."""
         codes = _codes(self._lists(table), list(self.names))
