@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
 from tabpilot.errors import unknown
-from tabpilot.findings import Finding
+from tabpilot.findings import Finding, explaining_errors
 from tabpilot.search.memory import release_freed
 from tabpilot.search.pool import Pool
 from tabpilot.search.workers import Workers
@@ -52,9 +52,9 @@ def preview(data: Any, **settings: Any) -> dict[str, Any]:
     from tabpilot.experiment.tables import read_tables
 
     chosen = make_settings(**settings)
-    tables, workers = read_tables(data, chosen, []), worker_count(chosen.n_jobs)
-    with added_recipes(chosen) as added:
-        job = _job(tables, chosen, added, workers)
+    noticed, workers = list[Finding](), worker_count(chosen.n_jobs)
+    with added_recipes(chosen) as added, explaining_errors(noticed):
+        job = _job(read_tables(data, chosen, noticed), chosen, added, workers)
         return {"plan": job.plan(workers), "findings": job.findings}
 
 
@@ -144,8 +144,9 @@ def _conduct(
         else:
             files.check_unused(settings.out)
             noticed: list[Finding] = []
-            tables = read_tables(data, settings, noticed, max(workers.count, 1))
-            job = _job(tables, settings, added, workers.count, source=source)
+            with explaining_errors(noticed):
+                tables = read_tables(data, settings, noticed, max(workers.count, 1))
+                job = _job(tables, settings, added, workers.count, source=source)
             job.findings[:0] = noticed
             folder = files.claim(settings)
             added.keep(folder)

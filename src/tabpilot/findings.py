@@ -7,6 +7,8 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Literal
 
+from tabpilot.errors import TabpilotError
+
 
 @dataclass(frozen=True)
 class Finding:
@@ -52,3 +54,14 @@ def warn(findings: Iterable[Finding]) -> None:
             warnings.warn(TabpilotWarning(finding), stacklevel=3)
         else:
             collected.append(finding)
+
+
+@contextmanager
+def explaining_errors(findings: list[Finding]) -> Iterator[None]:
+    """Add the `findings` so far to an error's message, since one such as which sheet was read is often its cause."""
+    try:
+        yield
+    except TabpilotError as error:
+        notes = [f"{finding.level.capitalize()}: {finding}" for finding in findings]
+        error.args = ("\n".join([str(error), *(note for note in dict.fromkeys(notes) if note not in str(error))]),)
+        raise

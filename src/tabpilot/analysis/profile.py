@@ -14,7 +14,7 @@ from tabpilot.data.schema import CategoryColumn, Column, Schema
 from tabpilot.data.sources import as_source, load_table
 from tabpilot.data.values import as_date, as_number, as_text
 from tabpilot.errors import TabpilotError, unknown
-from tabpilot.findings import Finding
+from tabpilot.findings import Finding, explaining_errors
 from tabpilot.tasks.base import Task
 from tabpilot.tasks.classification import Classification
 from tabpilot.tasks.infer import infer_task
@@ -65,7 +65,14 @@ def profile_table(data: Any, target: str | None = None, kinds: dict[str, str] | 
     `kinds` overrules what is inferred, as the setting column_kinds does.
     """
     findings: list[Finding] = []
-    read, kinds = match_columns(load_table(data, findings), [target] if target else []), kinds or {}
+    with explaining_errors(findings):
+        read = match_columns(load_table(data, findings), [target] if target else [])
+        return _profile(as_source(data).name, read, target, kinds or {}, findings)
+
+
+def _profile(
+    source: str, read: pl.DataFrame, target: str | None, kinds: dict[str, str], findings: list[Finding]
+) -> Profile:
     told = [infer_column(read[name], kind).parse(read[name]) for name, kind in kinds.items() if kind != "identifier"]
     table = typed_table(read, findings).with_columns(told)
     if table.is_empty():
@@ -85,9 +92,7 @@ def profile_table(data: Any, target: str | None = None, kinds: dict[str, str] | 
     sample = table.sample(min(table.height, _SAMPLE), seed=0)
     coded = _coded(schema, sample)
     about_target = None if target is None else _profile_target(table[target], sample[target], coded, findings)
-    return Profile(
-        as_source(data).name, len(table), duplicates, columns, related_columns(coded), about_target, findings
-    )
+    return Profile(source, len(table), duplicates, columns, related_columns(coded), about_target, findings)
 
 
 def _profile_column(series: pl.Series, column: Column | None) -> ColumnProfile:

@@ -12,7 +12,7 @@ from tabpilot.data.limits import check_cells, check_width
 from tabpilot.data.names import refuse_patterns
 from tabpilot.data.passwords import hide_passwords
 from tabpilot.errors import TabpilotError, unknown
-from tabpilot.findings import Finding, warn
+from tabpilot.findings import Finding, explaining_errors, warn
 
 __all__ = ["Source", "as_source", "is_pandas", "load_table"]
 
@@ -79,7 +79,8 @@ def load_table(source: Any, findings: list[Finding] | None = None, **options: An
         table = source
     else:
         noticed: list[Finding] = []
-        table = _load(as_source(source, **options), noticed)
+        with explaining_errors(noticed):
+            table = _load(as_source(source, **options), noticed)
         (warn if findings is None else findings.extend)(noticed)
     check_width(table.width)
     refuse_patterns(table.columns)
