@@ -11,7 +11,7 @@ from tabpilot.data.batches import BATCH_BYTES, read_batches
 from tabpilot.data.outputs import check_output, with_input_columns, write_parts
 from tabpilot.data.sources import as_source, load_table
 from tabpilot.errors import TabpilotError
-from tabpilot.findings import Finding
+from tabpilot.findings import Finding, explaining_errors
 from tabpilot.scoring.feed import BROKEN, FeedWatch
 from tabpilot.scoring.forecast.forecaster import Forecaster
 from tabpilot.scoring.model import Model
@@ -40,10 +40,11 @@ def predict_file(
     if isinstance(model, Forecaster):  # Its rows are one horizon, and may read each other's known values.
         if strict:
             raise TabpilotError("A forecaster keeps no histograms to hold a feed against. Leave strict out.")
-        table = load_table(rows, findings)
-        predictions, noticed = model.score_table(table)
-        whole = model.tabulate(predictions)
-        whole = whole if include is None else with_input_columns(whole, table, include or table.columns)
+        with explaining_errors(findings):
+            table = load_table(rows, findings)
+            predictions, noticed = model.score_table(table)
+            whole = model.tabulate(predictions)
+            whole = whole if include is None else with_input_columns(whole, table, include or table.columns)
         return [*findings, *noticed, *write_parts(iter([whole]), out)]
     batches, watch = read_batches(as_source(rows), model.schema.columns, findings, batch_bytes), FeedWatch(model)
 
@@ -57,6 +58,6 @@ def predict_file(
         if strict and any(finding.code == BROKEN for finding in findings):
             raise _Withheld
 
-    with closing(batches), suppress(_Withheld):
+    with closing(batches), explaining_errors(findings), suppress(_Withheld):
         findings.extend(write_parts(answers(), out))
     return findings
