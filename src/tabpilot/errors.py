@@ -17,6 +17,10 @@ def listed(names: Iterable[object], most: int = 8) -> str:
 def unknown(what: str, name: object, choices: Iterable[str]) -> TabpilotError:
     """The error for a name that is not among `choices`, with the nearest match if there is one."""
     by_lower_case = {choice.lower(): choice for choice in choices}
+    parts = [part.strip() for part in str(name).split(",") if part.strip()]
+    if "," in str(name) and parts and all(part.lower() in by_lower_case for part in parts):
+        advice = "Separate several names with spaces, not commas; in Python or TOML, give a list."
+        return TabpilotError(f"There is no {what} {name!r}. {advice}")
     nearest = get_close_matches(str(name).lower(), by_lower_case, n=1)
     if nearest:
         return TabpilotError(f"There is no {what} {name!r}. Did you mean {by_lower_case[nearest[0]]!r}?")

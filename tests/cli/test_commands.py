@@ -3,6 +3,7 @@ import json
 import sqlite3
 import subprocess
 import sys
+import warnings
 from contextlib import closing
 
 import polars as pl
@@ -43,7 +44,11 @@ def test_train_predict_and_evaluate(here, capsys):
         (["train", "loans.csv", "--target", "default", "--time-limt", "5"], "Did you mean '--time-limit'?"),
         (["train", "absent.csv", "--target", "default"], "absent.csv"),
         (["train", "loans.csv"], "Name the column to predict"),
-        (["predict", "loans.csv", "loans.csv"], "not a tabpilot file"),
+        (["predict", "loans.csv", "loans.csv"], "is a table, not a model"),
+        (["evaluate", "loans.csv", "loans.csv"], "--forecast FILE"),
+        (["train", "loans.csv", "--target", "default", "--drop-columns", "age,income"], "spaces, not commas"),
+        (["train", "loans.csv", "--target", "default", "--models", "linear,", "lightgbm"], "spaces, not commas"),
+        (["wrangle", "loans.csv", "--drop-missing", "age, income"], "spaces, not commas"),
         (["predict", "model", "loans.csv", "--out", "loans.csv"], "overwrite"),
     ],
 )
@@ -77,3 +82,13 @@ def test_every_command_reads_a_database_table(here, loan_experiment, capsys, com
     expected = capsys.readouterr().out
     assert main([command, str(loan_experiment.folder), "sqlite:///bank.db", "--table", "loans"]) == 0
     assert capsys.readouterr().out == expected
+
+
+@pytest.mark.parametrize("command", ["train", "profile", "predict", "evaluate", "split"])
+def test_an_error_keeps_the_notes_from_reading(here, capsys, loan_experiment, command):
+    (here / "other.csv").write_bytes("city,n\nKöln,1\nGießen,2\n".encode("cp1252"))
+    model = [str(loan_experiment.folder)] * (command in ("predict", "evaluate"))
+    flags = [] if model else ["--target", "default"] + ["--out", "parts"] * (command == "split")
+    with warnings.catch_warnings(action="always"):
+        assert main([command, *model, "other.csv", *flags]) == 2
+    assert capsys.readouterr().err.count("is read as cp1252") == 1

@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from tabpilot.data.sources import Source
 
 P = TypeVar("P", bound=PurePath)
-_TABLE_NAME = r"(?i)\.(csv|tsv|tab|psv|parquet|pq|arrow|feather|ipc|jsonl?|ndjson|xls[xmb]?|ods|gz|zst|bz2|xz|zip)$"
+TABLE_NAME = r"(?i)\.(csv|tsv|tab|psv|parquet|pq|arrow|feather|ipc|jsonl?|ndjson|xls[xmb]?|ods|gz|zst|bz2|xz|zip)$"
 _DAMAGE = (OSError, EOFError, csv.Error, zipfile.BadZipFile, zlib.error, lzma.LZMAError, RuntimeError)
 _MOST_NESTING = 2
 
@@ -68,7 +68,7 @@ def _tables(paths: list[P]) -> list[P]:
     """Leave out hidden files, lock files, markers such as _SUCCESS, and a README beside the tables."""
     shown = [path for path in paths if not any(part.startswith((".", "_", "~$")) for part in path.parts)]
     shown = [path for path in shown if not path.name.endswith(".lineage.json")]
-    return sorted([path for path in shown if re.search(_TABLE_NAME, path.name)] or shown, key=_natural)
+    return sorted([path for path in shown if re.search(TABLE_NAME, path.name)] or shown, key=_natural)
 
 
 def _natural(path: PurePath) -> str:

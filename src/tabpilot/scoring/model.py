@@ -181,4 +181,14 @@ def load(path: str | Path, trust: bool = False) -> Model:
     import tabpilot.scoring.forecast.kinds  # noqa: F401  (The file may hold them, and they build on this module.)
 
     path = Path(path)
-    return read_archive(path / MODEL_FILE if path.is_dir() else path, Model, trust)
+    try:
+        return read_archive(path / MODEL_FILE if path.is_dir() else path, Model, trust)
+    except TabpilotError:
+        from tabpilot.data.paths import TABLE_NAME
+
+        if not path.is_file() or path.suffix.lower() == ".zip" or not re.search(TABLE_NAME, path.name):
+            raise
+    raise TabpilotError(
+        f"{path} is a table, not a model. Give a model file or an experiment's folder. To judge saved predictions, use "
+        "`tabpilot evaluate DATA --predicted COLUMN --target COLUMN` or `tabpilot evaluate MODEL DATA --forecast FILE`."
+    )
