@@ -92,3 +92,11 @@ def test_an_error_keeps_the_notes_from_reading(here, capsys, loan_experiment, co
     with warnings.catch_warnings(action="always"):
         assert main([command, *model, "other.csv", *flags]) == 2
     assert capsys.readouterr().err.count("is read as cp1252") == 1
+
+
+def test_the_parts_of_a_split_read_back_as_the_source(here):
+    pl.DataFrame({"n": range(40), "=note": ["+ok", "@home", "=1+1", "'quoted"] * 10}).write_csv("notes.csv")
+    assert main(["split", "notes.csv", "--out", "parts"]) == 0
+    assert tp.read("parts").sort("n").equals(tp.read("notes.csv"))
+    assert main(["split", "loans.csv", "--out", "text", "--format", "csv"]) == 0
+    assert len(pl.read_csv("text/train.csv")) == 420

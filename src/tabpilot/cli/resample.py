@@ -19,6 +19,12 @@ def add_commands(commands: Any) -> None:
     parser.add_argument(
         "--shares", metavar="N", type=float, nargs="+", default=[70, 15, 15], help="by default 70 15 15"
     )
+    parser.add_argument(
+        "--format",
+        choices=["parquet", "csv", "xlsx"],
+        default="parquet",
+        help="by default parquet, which loses nothing",
+    )
     add_flags(parser, *_SPLITTING)
 
     resampling, diagnosing = add_command(commands, "resample", resample), add_command(commands, "diagnose", diagnose)
@@ -32,13 +38,13 @@ def add_commands(commands: Any) -> None:
     add_flags(resampling, "metric")
 
 
-def split(data: "tp.Source", out: Path, **options: Any) -> None:
+def split(data: "tp.Source", out: Path, format: str, **options: Any) -> None:
     """Divide a table into training, validation and test files."""
     from tabpilot.data.outputs import write_table
 
-    parts, suffix = tp.split(data, **options), ".parquet" if data.name.lower().endswith((".parquet", ".pq")) else ".csv"
+    parts = tp.split(data, **options)
     names = {2: ["train", "test"], 3: ["train", "validation", "test"]}.get(len(parts))
-    paths = [out / f"{name}{suffix}" for name in names or [f"part{k + 1}" for k in range(len(parts))]]
+    paths = [out / f"{name}.{format}" for name in names or [f"part{k + 1}" for k in range(len(parts))]]
     for path in filter(Path.exists, paths):
         raise tp.TabpilotError(f"{path} already exists. Choose another folder.")
     for part, path in zip(parts, paths, strict=True):
