@@ -1,7 +1,6 @@
 """Networks that read a text token by token. They train in PyTorch and ship as ONNX."""
 
 import math
-import shutil
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cache
@@ -10,6 +9,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
+from tabpilot.builtin.models.gpu import has_gpu
 from tabpilot.builtin.text.base import FOR_ENCODERS, TextLearner, Texts, characters, texts_among, words
 from tabpilot.builtin.text.pretrained import Checkpoint, relative_cost
 from tabpilot.builtin.text.readers import MOST_SUBWORDS, MOST_TOKENS, SubwordReader, TokenReader, subwords
@@ -27,7 +27,7 @@ BATCH = 32
 @cache
 def _speed() -> float:
     """Importing PyTorch to ask for a GPU would take seconds."""
-    return 20.0 if shutil.which("nvidia-smi") and "+cpu" not in version("torch") else 1.0
+    return 20.0 if "+cpu" not in version("torch") and has_gpu() else 1.0
 
 
 @dataclass(frozen=True)
