@@ -86,13 +86,13 @@ def test_split_is_stratified_grouped_or_by_time(tmp_path):
     assert early["applied"].max() < late["applied"].min()
     rows.write_csv(data := str(tmp_path / "rows.csv"))
     assert [main(["split", data, "--out", str(tmp_path)]) for _ in range(2)] == [0, 2]
-    assert len(pl.read_csv(tmp_path / "validation.csv")) == 150
+    assert len(pl.read_parquet(tmp_path / "validation.parquet")) == 150
 
 
 def test_each_part_of_a_split_file_is_read_as_the_whole_was(tmp_path):
     lines = ["x;day", "1,5;01/25/2024", *(f"{k},250;03/{k:02}/2024" for k in range(1, 13))]
     (file := tmp_path / "rows.csv").write_text("\n".join(lines))
-    assert main(["split", str(file), "--out", str(tmp_path)]) == 0
+    assert main(["split", str(file), "--out", str(tmp_path), "--format", "csv"]) == 0
     parts = [tp.read(tmp_path / f"{name}.csv") for name in ("train", "validation", "test")]
     assert pl.concat(parts).sort("x").equals(tp.read(file).sort("x"))
 
