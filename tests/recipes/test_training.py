@@ -237,3 +237,12 @@ def test_a_step_that_crashes_on_the_test_table_does_not_end_this_process(train):
 def test_what_is_not_a_recipe_for_training_is_refused(train, recipe, words):
     with pytest.raises(tp.TabpilotError, match=words):
         train(amounts(), recipes=[recipe])
+
+
+def test_when_every_model_fails_the_clock_is_not_blamed(train):
+    class Raises(Faulty):
+        def fit(self, x, y):
+            raise RuntimeError("no")
+
+    experiment = train(amounts(), recipes=[Raises], models=["Raises"], time_limit=60, accuracy=None)
+    assert "tried failed" in messages(experiment, "baseline-only") and not messages(experiment, "time-limit")

@@ -18,6 +18,8 @@ from tabpilot.search.pool import OUT_OF_TIME
 from tabpilot.search.trials import Trial
 from tabpilot.settings import Settings
 
+ALL_FAILED = "Every other model that was tried failed: the recipe-failed warnings say why."
+
 
 def leaderboard(study: Study, journal: Journal, verdicts: Sequence[Verdict]) -> list[dict[str, Any]]:
     """Scores are on the search rows, so the best are a little flattered. Members first, then by score.
@@ -90,7 +92,7 @@ def run_findings(journal: Journal, settings: Settings, status: str) -> list[Find
         findings.append(Finding("interrupted", (), message))
     elif (
         settings.time_limit
-        and not _all_failed(journal.trials)
+        and not all_failed(journal.trials)
         and (settings.accuracy is None or any(trial.cut_short or _ran_out(trial) for trial in journal.trials))
     ):
         message = (
@@ -105,10 +107,9 @@ def _ran_out(trial: Trial) -> bool:
     return trial.failure == OUT_OF_TIME
 
 
-def _all_failed(trials: Sequence[Trial]) -> bool:
-    """Whether every real model that was tried failed, and not for want of time."""
-    tried = [trial for trial in trials if trial.candidate.recipe != BASELINE]
-    return bool(tried) and all(trial.failure and not _ran_out(trial) for trial in tried)
+def all_failed(trials: Sequence[Trial]) -> bool:
+    """Whether every model after the baseline, which comes first, failed, and not for want of time."""
+    return len(trials) > 1 and all(trial.failure and not _ran_out(trial) for trial in trials[1:])
 
 
 def _verdict_findings(study: Study, journal: Journal, verdict: Verdict, status: str) -> list[Finding]:
@@ -116,8 +117,8 @@ def _verdict_findings(study: Study, journal: Journal, verdict: Verdict, status: 
     limited = study.settings.max_latency_ms or study.settings.max_size_mb
     if all(trial.candidate.recipe == BASELINE for trial in journal.finished(target)):
         why = "No other model was finished."
-        if _all_failed([trial for trial in journal.trials if trial.target == target]):
-            why = "Every other model that was tried failed: the recipe-failed warnings say why."
+        if all_failed([trial for trial in journal.trials if trial.target == target]):
+            why = ALL_FAILED
         elif study.settings.time_limit and status == "finished":
             needed = max(2 * study.settings.time_limit, 5 + 2e-6 * study.data.block.size)
             why = f"The time limit was too short for a real model. Allow at least {needed:,.0f} s."

@@ -11,7 +11,7 @@ import numpy as np
 from tabpilot import __version__
 from tabpilot.archive import holds_code
 from tabpilot.experiment.keeper import Results
-from tabpilot.experiment.outcome import leaderboard_entry, run_findings
+from tabpilot.experiment.outcome import ALL_FAILED, all_failed, leaderboard_entry, run_findings
 from tabpilot.findings import Finding
 from tabpilot.report.forecast import Evidence
 from tabpilot.scoring.forecast.chronos import CONTEXT, Chronos
@@ -133,7 +133,8 @@ class Outcome:
         target, score, limit, findings = (self.judge.task.target,), self.score, self.job.settings.time_limit, []
         if len(self.trials) == 1 and self.job.models != (self.trials[0].candidate.recipe,):
             advice = f" Allow at least {max(2 * limit, 5):,.0f} s." if limit and status == "finished" else ""
-            message = f"This model is only the seasonal naive forecast. No other model was finished.{advice}"
+            why = ALL_FAILED if all_failed(self.journal.trials) else f"No other model was finished.{advice}"
+            message = f"This model is only the seasonal naive forecast. {why}"
             findings.append(Finding("baseline-only", target, message))
         if math.isnan(score.value):
             message = f"{score.metric} is undefined on the audit windows, for example because values there are zero."
