@@ -14,6 +14,15 @@ def listed(names: Iterable[object], most: int = 8) -> str:
     return ", ".join(quoted[:most]) + (f" and {len(quoted) - most:,} more" if len(quoted) > most else "")
 
 
+def counted(count: int, one: str, several: str | None = None) -> str:
+    """A count with its noun.
+
+    >>> counted(1, "worker"), counted(1200, "worker"), counted(2, "row is", "rows are")
+    ('1 worker', '1,200 workers', '2 rows are')
+    """
+    return f"{count:,} {one if count == 1 else several or one + 's'}"
+
+
 def unknown(what: str, name: object, choices: Iterable[str]) -> TabpilotError:
     """The error for a name that is not among `choices`, with the nearest match if there is one."""
     by_lower_case = {choice.lower(): choice for choice in choices}

@@ -2,18 +2,27 @@
 
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numba
+
+_cached: list[Any] = []
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile on first call. The result is cached on disk unless nothing is writable."""
     compile_with = partial(numba.njit, nogil=True, error_model="numpy")
     try:
-        return compile_with(cache=True)(function)
+        _cached.append(compile_with(cache=True)(function))
     except RuntimeError:
         return compile_with()(function)
+    return _cached[-1]
+
+
+def never_compiled() -> bool:
+    """Whether the disk holds no compiled kernel, as on the first run after installing."""
+    return not any(any(Path(one.stats.cache_path).glob("*.nbi")) for one in _cached)
 
 
 def inlined(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -1,5 +1,6 @@
 import io
 import json
+import os
 import sqlite3
 import subprocess
 import sys
@@ -10,6 +11,7 @@ import polars as pl
 import pytest
 
 import tabpilot as tp
+from tabpilot.api import preview
 from tabpilot.cli import main
 from tabpilot.data.example import loans
 
@@ -100,3 +102,11 @@ def test_the_parts_of_a_split_read_back_as_the_source(here):
     assert tp.read("parts").sort("n").equals(tp.read("notes.csv"))
     assert main(["split", "loans.csv", "--out", "text", "--format", "csv"]) == 0
     assert len(pl.read_csv("text/train.csv")) == 420
+
+
+def test_the_plan_of_a_first_run_says_that_it_compiles(here, loan_experiment):
+    code = "from tabpilot.api import preview; print(preview('loans.csv', target='default', n_jobs=1)['plan'][-1])"
+    fresh = os.environ | {"NUMBA_CACHE_DIR": str(here / "cache")}
+    first = subprocess.run([sys.executable, "-c", code], env=fresh, capture_output=True, text=True, check=True).stdout
+    assert "on 1 worker, and 10 s or more to compile" in first
+    assert preview("loans.csv", target="default", n_jobs=1)["plan"][-1].endswith("on 1 worker")

@@ -74,7 +74,7 @@ def test_newer_history_moves_the_forecast_on_without_changing_the_model(shops, l
 
 
 def test_a_calendar_with_no_series_holds_for_all_and_is_cut_to_the_horizon(shops, later):
-    with pytest.warns(tp.TabpilotWarning, match="21 rows of the future are left out"):
+    with pytest.warns(tp.TabpilotWarning, match="Left out of the future.*21 rows"):
         assert len(shops.model.forecast(later.filter(shop="A")[["day", "promotion"]])) == 21
 
 

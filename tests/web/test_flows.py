@@ -50,7 +50,7 @@ def train(page, *models):
     page.get_by_role("group", name="Models").locator("summary").click()
     for model in models:
         page.get_by_label(model, exact=True).check()
-    expect(page.locator("#preview")).to_contain_text("on 1 workers")
+    expect(page.locator("#preview")).to_contain_text("on 1 worker")
     press(page, "Start training")
     expect(page.locator("#state")).to_have_text(re.compile("Finished|Failed|Stopped"))
     assert page.locator("#state").inner_text() == "Finished", page.locator("main").text_content()

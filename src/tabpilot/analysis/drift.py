@@ -50,9 +50,9 @@ class Drift(Reportable):
     @property
     def verdict(self) -> str:
         if self.alarm:
-            return f"These {self.rows:,} rows have drifted from training in {listed(self.drifted)}."
+            return f"{'This row has' if self.rows == 1 else f'These {self.rows:,} rows have'} drifted from training in {listed(self.drifted)}."
         caution = " So few rows can show only a very large shift." if self.rows < 100 else ""
-        return f"These {self.rows:,} rows show no drift from training.{caution}"
+        return f"{'This row shows' if self.rows == 1 else f'These {self.rows:,} rows show'} no drift from training.{caution}"
 
     def __repr__(self) -> str:
         return f"<drift: {self.verdict}>"

@@ -12,6 +12,7 @@ from tabpilot.analysis import measures, mistakes
 from tabpilot.analysis.curves import curves_of
 from tabpilot.analysis.reportable import Reportable
 from tabpilot.analysis.scored import CONSTANT, Scored
+from tabpilot.errors import counted
 from tabpilot.findings import Finding
 from tabpilot.metrics.classification import Counts, confusion
 from tabpilot.metrics.intervals import Interval, effective_rows
@@ -128,14 +129,14 @@ class Evaluation(Reportable):
     def _headline_sentence(self) -> str:
         name, value, guess = self.headline, self.metrics[self.headline], self.baselines.get(self.headline)
         if value is None:
-            return f"On {self.rows:,} rows, {name} is undefined because {self.undefined[name]}."
-        text = f"On {self.rows:,} rows, {'the mean ' if self.targets else ''}{name} is {value:,.5g}"
+            return f"On {counted(self.rows, 'row')}, {name} is undefined because {self.undefined[name]}."
+        text = f"On {counted(self.rows, 'row')}, {'the mean ' if self.targets else ''}{name} is {value:,.5g}"
         if name in self.intervals:
             text += " (95% interval {:,.5g} to {:,.5g})".format(*self.intervals[name])
         return text + ("." if guess is None else f"; {self.rival} scores {guess:,.5g}.")
 
     def __repr__(self) -> str:
-        return f"<evaluation of {self.target!r} on {self.rows:,} rows: {self.headline} {self.metrics[self.headline]}>"
+        return f"<evaluation of {self.target!r} on {counted(self.rows, 'row')}: {self.headline} {self.metrics[self.headline]}>"
 
 
 def defined(panel: Mapping[str, float]) -> Metrics:

@@ -13,6 +13,7 @@ from tabpilot.cli.flags import OUTPUT, add_flags, add_model
 from tabpilot.cli.parsing import add_command
 from tabpilot.cli.reading import add_data
 from tabpilot.cli.results import show
+from tabpilot.errors import counted
 
 if TYPE_CHECKING:
     import polars as pl
@@ -136,7 +137,7 @@ def _one_row(rows: "pl.DataFrame", number: int | None) -> "pl.DataFrame":
     if number is None and len(rows) == 1:
         return rows
     if number is None or not 1 <= number <= len(rows):
-        raise tp.TabpilotError(f"DATA has {len(rows):,} rows. Choose one with --row, from 1 to {len(rows):,}.")
+        raise tp.TabpilotError(f"DATA has {counted(len(rows), 'row')}. Choose one with --row, from 1 to {len(rows):,}.")
     return rows[[number - 1]]
 
 

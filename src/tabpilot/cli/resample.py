@@ -8,6 +8,7 @@ from tabpilot.cli.flags import OUTPUT, add_flags, add_model
 from tabpilot.cli.parsing import add_command
 from tabpilot.cli.reading import add_data
 from tabpilot.cli.results import show
+from tabpilot.errors import counted
 
 _SPLITTING = ("target", "group-column", "time-column", "seed")
 
@@ -49,7 +50,7 @@ def split(data: "tp.Source", out: Path, format: str, **options: Any) -> None:
         raise tp.TabpilotError(f"{path} already exists. Choose another folder.")
     for part, path in zip(parts, paths, strict=True):
         write_table(part, path)
-        print(f"{path}: {len(part):,} rows")
+        print(f"{path}: {counted(len(part), 'row')}")
 
 
 def resample(as_json: bool, report: Path | None, **options: Any) -> None:

@@ -9,6 +9,7 @@ import tabpilot as tp
 from tabpilot.cli.flags import add_flags
 from tabpilot.cli.parsing import add_command
 from tabpilot.cli.reading import add_reading, source_of
+from tabpilot.errors import counted
 
 
 def add_commands(commands: Any) -> None:
@@ -53,7 +54,7 @@ def wrangle(
     if out is None:
         write_table(result.table, None)
     for path, table in zip(result.files, result.tables.values(), strict=False):
-        print(f"Wrote {path}: {table.height:,} rows, {table.width:,} columns", file=sys.stderr)
+        print(f"Wrote {path}: {counted(table.height, 'row')}, {counted(table.width, 'column')}", file=sys.stderr)
 
 
 def _tables(words: list[str], reading: dict[str, Any]) -> dict[str, Any]:

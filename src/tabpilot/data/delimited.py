@@ -14,7 +14,7 @@ import polars as pl
 from tabpilot.data.layout import HEAD_ROWS, Place, data_rows, find_header
 from tabpilot.data.limits import LARGEST_CELL, check_width
 from tabpilot.data.parts import Parting
-from tabpilot.errors import TabpilotError
+from tabpilot.errors import TabpilotError, counted
 from tabpilot.findings import Finding
 
 _SEPARATORS = [",", ";", "\t", "|"]
@@ -227,7 +227,7 @@ class _ShortLines:
     def report(self, place: Place) -> None:
         if self.count:
             message = (
-                f"In {place.name}, {self.count:,} lines have fewer values than there are columns "
-                f"(first: line {self.first}). Their last columns count as missing."
+                f"In {place.name}, {counted(self.count, 'line has', 'lines have')} fewer values than there are columns "
+                f"(first: line {self.first}). The last columns count as missing."
             )
             place.findings.append(Finding("short-lines", (), message))

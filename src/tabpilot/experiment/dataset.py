@@ -9,7 +9,7 @@ import polars as pl
 from tabpilot.data.infer import infer_schema
 from tabpilot.data.schema import Schema
 from tabpilot.data.values import as_labels, as_text
-from tabpilot.errors import TabpilotError, listed
+from tabpilot.errors import TabpilotError, counted, listed
 from tabpilot.experiment import checks
 from tabpilot.findings import Finding
 from tabpilot.metrics.catalogue import Metric, find_metric
@@ -107,7 +107,9 @@ def label_training(table: pl.DataFrame, settings: Settings, findings: list[Findi
     ]
     labelled = _label("training", table, labels, targets, settings, findings)
     if len(labelled.positions) < 4:
-        raise TabpilotError(f"Only {len(labelled.positions)} training rows can be used. At least 4 are needed.")
+        raise TabpilotError(
+            f"Only {counted(len(labelled.positions), 'training row')} can be used. At least 4 are needed."
+        )
     return labelled
 
 

@@ -7,9 +7,10 @@ import numpy as np
 import polars as pl
 
 from tabpilot.data.sampling import Cap
-from tabpilot.errors import TabpilotError
+from tabpilot.errors import TabpilotError, counted
 from tabpilot.experiment import machine
 from tabpilot.experiment.dataset import Labelled
+from tabpilot.kernels import never_compiled
 from tabpilot.settings import Settings
 
 _WORK_BY_ACCURACY = (2, 5, 12, 25, 50, 100, 200, 500, 1200, 3600)
@@ -79,3 +80,9 @@ def make_plan(training: Labelled, settings: Settings, workers: int) -> Plan:
     used = round(np.clip(work / fold_seconds, 2 if kept > 50_000 else 3, np.clip(600_000 / kept + 0.5, 2, 8)))
     folds = max(used, 5) if kept <= SMALL_ROWS else max(used, 8)
     return Plan(folds, used, cap.rows, cap.why) if kept < rows else Plan(folds, used)
+
+
+def describe_time(seconds: float, settings: Settings, workers: int) -> str:
+    limit = "at most" if seconds == settings.time_limit else "about"
+    compiling = ", and 10 s or more to compile, since this is the first run" * never_compiled()
+    return f"Time: {limit} {max(seconds, 1):,.0f} s, on {counted(workers, 'worker')}{compiling}"

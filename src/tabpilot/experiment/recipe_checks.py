@@ -13,7 +13,7 @@ import polars as pl
 
 from tabpilot.data.infer import typed_table
 from tabpilot.data.sources import load_table
-from tabpilot.errors import TabpilotError
+from tabpilot.errors import TabpilotError, counted
 from tabpilot.experiment import machine
 from tabpilot.experiment.recipes import PATIENCE, call_aside
 from tabpilot.experiment.study import Study
@@ -188,7 +188,7 @@ def _check_data(card: Card, bench: Bench) -> str:
     tables = list(made.values()) if isinstance(made, dict) else [made]
     if not tables:
         raise NotExercised("it makes no table from these rows")
-    shapes = ", ".join(f"{table.height:,} rows × {table.width:,} columns" for table in tables)
+    shapes = ", ".join(f"{counted(table.height, 'row')} × {counted(table.width, 'column')}" for table in tables)
     notes = [one.message.finding.message for one in noticed if isinstance(one.message, TabpilotWarning)]
     return " ".join([f"It makes {shapes}.", *notes])
 

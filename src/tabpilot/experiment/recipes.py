@@ -13,7 +13,7 @@ import polars as pl
 
 from tabpilot.archive import Stored, read_archive, write_archive
 from tabpilot.data.infer import typed_table
-from tabpilot.errors import TabpilotError
+from tabpilot.errors import TabpilotError, counted
 from tabpilot.experiment import machine
 from tabpilot.experiment.checks import read_weights
 from tabpilot.experiment.contributions import add_contributions
@@ -192,7 +192,7 @@ def _metric_failures(study: "Study") -> list[Finding]:
     failures = [failure for formula in formulas if isinstance(formula, Formula) for failure in formula.failures]
     if not failures:
         return []
-    message = f"The metric failed {len(failures):,} times, and those scores are left undefined. {failures[0]}"
+    message = f"The metric failed {counted(len(failures), 'time')}, and those scores are left undefined. {failures[0]}"
     return [Finding("metric-failed", (), message)]
 
 

@@ -13,7 +13,7 @@ from tabpilot.experiment import checks
 from tabpilot.experiment.columns import column_features, informative, with_directions
 from tabpilot.experiment.dataset import Dataset, build_dataset, label_training, strata_of
 from tabpilot.experiment.guards import class_findings, dependence_findings
-from tabpilot.experiment.plan import Plan, counted_work, make_plan, text_width
+from tabpilot.experiment.plan import Plan, counted_work, describe_time, make_plan, text_width
 from tabpilot.experiment.recipes import Added
 from tabpilot.experiment.validation import make_scheme
 from tabpilot.findings import Finding
@@ -109,7 +109,6 @@ class Study:
             metric = self.data.targets[0].metric.name
             tasks = [f"{tags.describe()}; metric {metric} for each"]
         zones = {column.zone for column in self.data.schema.columns if hasattr(column, "zone")}
-        limit = "at most" if seconds == self.settings.time_limit else "about"
         return [
             *(f"Task: {task}" for task in tasks[:5]),
             *([f"Task: and {len(tasks) - 5} more"] if len(tasks) > 5 else []),
@@ -118,5 +117,5 @@ class Study:
             f"Validation: {self.scheme.description}",
             f"Models: {', '.join(learner.name for learner in self.learners)}",
             f"Transformers: {', '.join(transformer.name for transformer in self.transformers) or 'none'}",
-            f"Time: {limit} {max(seconds, 1):,.0f} s, on {workers} workers",
+            describe_time(seconds, self.settings, workers),
         ]

@@ -12,7 +12,7 @@ from tabpilot.analysis.reportable import Reportable
 from tabpilot.analysis.rows import Rows
 from tabpilot.analysis.scored import Scored
 from tabpilot.data.schema import Encoded
-from tabpilot.errors import TabpilotError, listed
+from tabpilot.errors import TabpilotError, counted, listed
 from tabpilot.explaining.subject import Pool, Subject
 from tabpilot.findings import Finding
 from tabpilot.metrics.catalogue import METRICS, Metric, find_metric
@@ -43,8 +43,8 @@ class Importance(Reportable):
         names = self.columns.filter(pl.col("low" if self.metric else "importance") > 0)["column"].head(3)
         effect = f"clearly worsens {self.metric}" if self.metric else "moves the predictions"
         if names.is_empty():
-            return f"On these {self.rows:,} rows, shuffling no column {effect}."
-        return f"On these {self.rows:,} rows, the model leans most on {listed(names)}: shuffling each {effect}."
+            return f"On {counted(self.rows, 'row')}, shuffling no column {effect}."
+        return f"On {counted(self.rows, 'row')}, the model leans most on {listed(names)}: shuffling each {effect}."
 
     def __repr__(self) -> str:
         return f"<importance: {self.verdict}>"

@@ -9,7 +9,7 @@ import polars as pl
 
 from tabpilot.analysis.reportable import Reportable
 from tabpilot.data.schema import Encoded
-from tabpilot.errors import TabpilotError
+from tabpilot.errors import TabpilotError, counted
 from tabpilot.explaining.cuts import Binned
 from tabpilot.explaining.subject import Subject, check_count
 from tabpilot.findings import Finding
@@ -40,7 +40,7 @@ class Surrogate(Reportable):
             return "The model predicts the same for all these rows, so there is nothing for a tree to imitate."
         worth = "a close copy" if self.fidelity >= 0.9 else "a rough guide" if self.fidelity >= 0.5 else "a poor guide"
         return (
-            f"A tree of {len(self.rules)} rules explains {max(self.fidelity, 0):.0%} of the variance of the model's "
+            f"A tree of {counted(len(self.rules), 'rule')} explains {max(self.fidelity, 0):.0%} of the variance of the model's "
             f"predictions on {self.held_out:,} rows that the tree never saw, so it is {worth}."
         )
 

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from tabpilot.errors import TabpilotError
+from tabpilot.errors import TabpilotError, counted
 from tabpilot.forecasting.periods import describe_period
 from tabpilot.scoring.forecast.layout import Layout
 from tabpilot.scoring.forecast.newcomers import newcomers, recent_values, typical
@@ -22,7 +22,7 @@ def plan_origins(layout: Layout, panel: Panel) -> tuple[np.ndarray, np.ndarray]:
     filled = (~np.isnan(panel.y)).any(axis=0)
     if filled[: max(periods - layout.reach, 0)].sum() < _FEWEST_BEFORE + layout.gap:
         raise TabpilotError(
-            f"The series span {periods:,} periods of {describe_period(layout.clock)}. To be tested, a horizon of "
+            f"The series span {counted(periods, 'period')} of {describe_period(layout.clock)}. To be tested, a horizon of "
             f"{horizon:,}{f' after a gap of {layout.gap:,}' * bool(layout.gap)} needs at least "
             f"{layout.reach + layout.gap + _FEWEST_BEFORE:,} with values. Give more history or a shorter horizon."
         )
@@ -92,4 +92,4 @@ class Backtest:
     def describe(self) -> str:
         audits, horizon = len(self.origins) - self.searched, self.question.layout.horizon
         last = "the latest is" if audits == 1 else f"the latest {audits} are"
-        return f"{len(self.origins)} rolling windows of {horizon:,} periods; {last} the audit"
+        return f"{counted(len(self.origins), 'rolling window')} of {counted(horizon, 'period')}; {last} the audit"

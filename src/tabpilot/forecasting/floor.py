@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 
+from tabpilot.errors import counted
 from tabpilot.findings import Finding
 from tabpilot.scoring.forecast.panel import mean_present
 from tabpilot.settings import Settings
@@ -18,7 +19,7 @@ def infer_floor(target: str, y: np.ndarray, settings: Settings, findings: list[F
         return None
     if negative := int((y < 0).sum()):
         message = (
-            f"{negative:,} values of {target!r} are below zero, as with returns. They are learnt from and scored as "
+            f"{target!r} is below zero in {counted(negative, 'row')}, as with returns. These are learnt from and scored as "
             "they are, but forecasts stop at zero. To let them cross it, set non_negative to false."
         )
         findings.append(Finding("negative-values", (target,), message, "note"))

@@ -10,6 +10,7 @@ import numpy as np
 
 from tabpilot import __version__
 from tabpilot.archive import holds_code
+from tabpilot.errors import counted
 from tabpilot.experiment.keeper import Results
 from tabpilot.experiment.outcome import ALL_FAILED, all_failed, leaderboard_entry, run_findings
 from tabpilot.findings import Finding
@@ -51,7 +52,7 @@ class Outcome:
         needs += [CONTEXT for member in members if isinstance(member, Chronos)]
         history = panel if holds_code(members) else panel.recent(max(needs))
         columns = [layout.target, *layout.static, *layout.known, *layout.past]
-        keeps = [f"up to {history.y.shape[1]:,} periods of each series: {', '.join(c.name for c in columns)}"]
+        keeps = [f"up to {counted(history.y.shape[1], 'period')} of each series: {', '.join(c.name for c in columns)}"]
         about = {
             "id": hashlib.sha256(self.output.tobytes() + history.y.tobytes()).hexdigest()[:12],
             "created": datetime.now(UTC).isoformat(timespec="seconds"),

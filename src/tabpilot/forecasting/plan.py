@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from tabpilot.data.dates import DAY
-from tabpilot.experiment.plan import counted_work
+from tabpilot.errors import counted
+from tabpilot.experiment.plan import counted_work, describe_time
 from tabpilot.experiment.recipes import leash_for
 from tabpilot.forecasting.holidays import find_holidays
 from tabpilot.forecasting.hosted import recipe_methods
@@ -73,8 +74,7 @@ def _describe(job: "Job", methods: list[Method], country: str | None, seconds: f
     layout, panel, task = job.series.layout, job.series.panel, job.judge.task
     roles = {"known ahead": layout.known, "attributes": layout.static[len(layout.keys) :], "past only": layout.past}
     columns = [f"{role}: {', '.join(column.name for column in its)}" for role, its in roles.items() if its]
-    ahead = f"{layout.horizon:,} periods ahead" + f" after a gap of {layout.gap:,}" * bool(layout.gap)
-    limit = "at most" if seconds == job.settings.time_limit else "about"
+    ahead = f"{counted(layout.horizon, 'period')} ahead" + f" after a gap of {layout.gap:,}" * bool(layout.gap)
     return [
         f"Task: {task.describe()}, {ahead}, "
         f"{'which may cross' if task.floor is None else 'never below'} zero; metric {job.judge.metric.name}",
@@ -84,5 +84,5 @@ def _describe(job: "Job", methods: list[Method], country: str | None, seconds: f
         + (f"; holidays: {country}" if country else ""),
         f"Validation: {job.judge.backtest.describe()}",
         f"Models: {', '.join(dict.fromkeys(method.name for method in methods))}",
-        f"Time: {limit} {max(seconds, 1):,.0f} s, on {workers} workers",
+        describe_time(seconds, job.settings, workers),
     ]

@@ -10,7 +10,7 @@ from tabpilot.data.infer import infer_column, infer_schema
 from tabpilot.data.schema import Column, NumberColumn, Schema
 from tabpilot.data.text import unread_rows
 from tabpilot.data.values import natural_type
-from tabpilot.errors import TabpilotError, listed
+from tabpilot.errors import TabpilotError, counted, listed
 from tabpilot.findings import Finding
 from tabpilot.forecasting.periods import infer_clock
 from tabpilot.scoring.forecast.checks import refuse_strays, usable_entries
@@ -117,7 +117,7 @@ def _shape_findings(layout: Layout, panel: Panel) -> list[Finding]:
         findings.append(Finding("unequal-series", tuple(key.name for key in layout.keys), message, "note"))
     if sparse := int(((panel.y == 0).sum(axis=1) > present.sum(axis=1) / 3).sum()):
         message = (
-            f"{sparse:,} series are zero in over a third of their periods. Under an absolute error such as mae, their "
+            f"{counted(sparse, 'series is', 'series are')} zero in over a third of all periods. Under an absolute error such as mae, the "
             "best forecast is often zero. For the rate of demand, which adds up over periods, set metric to rmse."
         )
         findings.append(Finding("intermittent", target, message, "note"))

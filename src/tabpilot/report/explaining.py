@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
+from tabpilot.errors import counted
 from tabpilot.report.figures import BLUE, GREY, ORANGE, PERCENT, Chart, Trace, chart, trace
 
 if TYPE_CHECKING:
@@ -38,7 +39,7 @@ def contribution_chart(table: pl.DataFrame, title: str) -> Chart:
     label = pl.format("{} = {}", "column", "value") if "value" in table else pl.col("column")
     shown = table.select(label.alias("label"), "contribution")
     if len(shown) > 10:
-        rest = {"label": f"{len(shown) - 9} other columns", "contribution": shown["contribution"][9:].sum()}
+        rest = {"label": f"{counted(len(shown) - 9, 'other column')}", "contribution": shown["contribution"][9:].sum()}
         shown = pl.concat([shown.head(9), pl.DataFrame(rest)])
     colours = [ORANGE if value > 0 else BLUE for value in shown["contribution"].reverse()]
     bars = trace(shown.reverse(), "contribution", "label", type="bar", orientation="h", marker={"color": colours})

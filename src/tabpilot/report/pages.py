@@ -8,6 +8,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from tabpilot.errors import counted
 from tabpilot.files import replacing
 from tabpilot.metrics.panel import meaning
 from tabpilot.report import charts, explaining
@@ -17,7 +18,7 @@ from tabpilot.report.numbers import cell, metric_value, number
 @cache
 def page_environment() -> Environment:
     environment = Environment(loader=PackageLoader("tabpilot.report"), autoescape=True, undefined=StrictUndefined)
-    environment.filters.update(number=number, cell=cell, metric_value=metric_value, meaning=meaning)
+    environment.filters.update(number=number, cell=cell, metric_value=metric_value, meaning=meaning, counted=counted)
     environment.globals.update(charts=charts, explaining_charts=explaining)
     return environment
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from tabpilot.analysis.profile import ColumnProfile, Profile, profile_table
 from tabpilot.data.outputs import refuse_overwriting
+from tabpilot.errors import counted
 from tabpilot.report.fragments import render_fragment
 from tabpilot.report.numbers import number
 from tabpilot.report.pages import write_page
@@ -42,7 +43,7 @@ def show_profile(result: Profile) -> None:
         return text.encode(console.encoding, "replace").decode(console.encoding)
 
     lines = [
-        f"{result.source}: {result.rows:,} rows, {len(result.columns):,} columns, {result.duplicates:,} duplicates"
+        f"{result.source}: {counted(result.rows, 'row')}, {counted(len(result.columns), 'column')}, {counted(result.duplicates, 'duplicate')}"
     ]
     if target := result.target:
         lines.append(f"Target: {target.task}")

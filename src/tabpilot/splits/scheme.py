@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from tabpilot.errors import TabpilotError
+from tabpilot.errors import TabpilotError, counted
 from tabpilot.splits.folds import deal_folds, time_blocks
 
 INNER_FOLDS = 8
@@ -101,7 +101,7 @@ def expanding_windows(times: np.ndarray, groups: np.ndarray | None, column: str,
         # The half allows for months, and for days on which the clocks change.
         earlier = times < times[held].min() - (gap + 0.5) * period if gap else block < k
         if earlier.sum() < 2 and gap:
-            raise TabpilotError(f"A gap of {gap:,} periods leaves no earlier rows in {column!r}. Shorten it.")
+            raise TabpilotError(f"A gap of {counted(gap, 'period')} leaves no earlier rows in {column!r}. Shorten it.")
         train = rows[earlier & (True if groups is None else ~np.isin(groups, groups[held]))]
         if len(train) < 2:
             raise TabpilotError(
@@ -110,8 +110,8 @@ def expanding_windows(times: np.ndarray, groups: np.ndarray | None, column: str,
             )
         splits.append(Split(train, held if k < last else _NO_ROWS, held, ships=False))
     fold = np.where(block >= first, block - first, -1)
-    description = f"{len(splits)} expanding windows in the order of {column!r}"
-    description += f", each after a gap of {gap:,} periods" * bool(gap) + "; the latest is the audit fold"
+    description = f"{counted(len(splits), 'expanding window')} in the order of {column!r}"
+    description += f", each after a gap of {counted(gap, 'period')}" * bool(gap) + "; the latest is the audit fold"
     search, audit = rows[(block >= first) & (block < last)], rows[block == last]
     inner = InnerFolds(time_blocks(times, 2 * INNER_FOLDS), ordered=True)
     return Scheme(description, fold, search, audit, rows, ((*splits, Split(rows)),), inner, groups)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.metrics import euclidean_distances
 
-from tabpilot.errors import TabpilotError
+from tabpilot.errors import TabpilotError, counted
 from tabpilot.metrics.clustering import silhouette
 from tabpilot.unsupervised.contract import Assignment, Entry
 from tabpilot.unsupervised.partitions import Partition, likelihood
@@ -39,7 +39,7 @@ class Choice:
         fixed, distinct = self.assignment.settings.n_clusters, len(np.unique(self.z.round(6), axis=0))
         if distinct < (fixed or 2):
             raise TabpilotError(
-                f"The rows to learn from have only {distinct} distinct patterns, too few for {fixed or 2} clusters."
+                f"The rows to learn from have only {counted(distinct, 'distinct pattern')}, too few for {fixed or 2} clusters."
             )
         counts = [fixed] if fixed else range(2, min(MOST_CLUSTERS, distinct, max(2, len(self.z) // 5)) + 1)
         for recipe in self.assignment.recipes:

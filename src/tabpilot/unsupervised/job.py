@@ -12,7 +12,7 @@ import polars as pl
 
 from tabpilot.data.infer import infer_schema
 from tabpilot.data.schema import Schema
-from tabpilot.errors import TabpilotError, listed
+from tabpilot.errors import TabpilotError, counted, listed
 from tabpilot.experiment import folder as files
 from tabpilot.experiment.checks import check_columns
 from tabpilot.experiment.columns import column_features, informative
@@ -61,7 +61,9 @@ class Job:
         if count := settings.n_clusters:
             distinct = number_rows(data.block[:, [schema.features.index(f.name) for f in features]]).max() + 1
             if distinct < count:
-                raise TabpilotError(f"n_clusters is {count}, but there are only {distinct} different rows.")
+                raise TabpilotError(
+                    f"n_clusters is {count}, but the table has only {counted(distinct, 'different row')}."
+                )
         return cls(settings, data, features, recipes, findings)
 
     @property

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from tabpilot.errors import counted
 from tabpilot.export.onnx.pipeline import feed
 from tabpilot.export.onnx.tasks import TAG_SEPARATOR
 from tabpilot.findings import collecting
@@ -47,7 +48,7 @@ class Agreement:
         where = f" (in {self.column!r})" if self.column else ""
         return (
             f"on {self.rows:,} rows, the largest relative difference is {self.difference:.1e}{where} and "
-            f"{self.other_labels:,} labels differ"
+            f"{counted(self.other_labels, 'label differs', 'labels differ')}"
         )
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from tabpilot.errors import TabpilotError, listed
+from tabpilot.errors import TabpilotError, counted, listed
 from tabpilot.findings import Finding
 from tabpilot.scoring.forecast.layout import Layout, spoken
 from tabpilot.scoring.forecast.panel import Entries, Panel, at
@@ -25,7 +25,7 @@ def usable_entries(layout: Layout, entries: Entries, findings: list[Finding]) ->
     repeats = ~cells.select(pl.struct(pl.all()).is_first_distinct()).to_series().to_numpy() & ~lost
     if repeats.any():
         message = (
-            f"{repeats.sum():,} rows repeat a period of their series (first: row {repeats.argmax() + 1}), and each "
+            f"{counted(repeats.sum(), 'row repeats', 'rows repeat')} a period of their series (first: row {repeats.argmax() + 1}), and each "
             "period's rows are averaged. If they are different series, name what tells them apart in series_columns. "
             "If they should add up, total them first."
         )
@@ -58,14 +58,14 @@ def history_findings(question: Question) -> list[Finding]:
     counts = (~np.isnan(question.context(max(3, layout.season), latest))).sum(axis=1)
     stale = (latest >= 0) & (question.origins - latest > max(layout.horizon, 3))
     kinds = [
-        ("new-series", latest < 0, "have no history, so they get a fallback: what is typical of series like them"),
-        ("short-series", (latest >= 0) & (counts < 3), "have too little recent history for more than a rough forecast"),
-        ("stale-series", stale, "have no recent values, and are forecast from older ones as if they had not ended"),
+        ("new-series", latest < 0, "no history, so the forecast is a fallback: what is typical of similar series"),
+        ("short-series", (latest >= 0) & (counts < 3), "too little recent history for more than a rough forecast"),
+        ("stale-series", stale, "no recent values, so older ones are carried on as if nothing had ended"),
     ]
     findings = []
     for code, rows, what in kinds:
         if names := [spoken(question.panel.names[series]) for series in np.unique(question.series[rows])]:
-            message = f"{len(names):,} series {what}: {listed(names, 5)}."
+            message = f"{counted(len(names), 'series has', 'series have')} {what}: {listed(names, 5)}."
             findings.append(Finding(code, tuple(key.name for key in layout.keys), message))
     return findings
 

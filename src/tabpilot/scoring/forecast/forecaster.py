@@ -11,7 +11,7 @@ from tabpilot.archive import require, require_array
 from tabpilot.data.names import match_columns
 from tabpilot.data.schema import one_row_table
 from tabpilot.data.sources import is_pandas, load_table
-from tabpilot.errors import TabpilotError, listed
+from tabpilot.errors import TabpilotError, counted, listed
 from tabpilot.findings import Finding, warn
 from tabpilot.metrics.score import Score
 from tabpilot.scoring.forecast.checks import (
@@ -117,7 +117,7 @@ class Forecaster(Model):
         if not wanted.any():
             raise TabpilotError(f"No row of the future is for {self._span(panel)}. To move on, give newer history.")
         if not wanted.all():
-            message = f"{(~wanted).sum():,} rows of the future are left out, as they are not for {self._span(panel)}."
+            message = f"Left out of the future, as not for {self._span(panel)}: {counted((~wanted).sum(), 'row')}."
             findings.append(Finding("rows-dropped", (layout.clock.column.name,), message, "note"))
         entries = entries.take(wanted)
         answers = self.tabulate([self._ahead(panel, entries, findings)])
