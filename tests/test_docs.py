@@ -14,8 +14,7 @@ import tabpilot.scoring.forecast.kinds
 from tabpilot.archive import FORMAT, arrays, zipped
 from tabpilot.archive.stored import TYPES, Stored
 from tabpilot.builtin import builtin_registry
-from tabpilot.cli import COMMANDS
-from tabpilot.cli.parsing import Parser
+from tabpilot.cli import make_parser
 from tabpilot.settings import Settings
 
 PAGES = sorted(str(path.relative_to(ROOT)) for path in [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
@@ -38,10 +37,7 @@ def test_each_function_that_is_named_exists():
 
 
 def test_each_command_parses_even_if_it_is_not_run():
-    parser = Parser(prog="tabpilot")
-    commands = parser.add_subparsers()
-    for module in COMMANDS:
-        module.add_commands(commands)
+    parser = make_parser()
     blocks = [block.replace("\\\n", "") for page in PAGES for block in read(page).split("```")[1::2]]
     lines = [
         line

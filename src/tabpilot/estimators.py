@@ -13,7 +13,8 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, column_or_1d, validate_data
 
 from tabpilot.api import train
-from tabpilot.data.sources import is_pandas, load_table
+from tabpilot.data.frames import is_pandas
+from tabpilot.data.sources import load_table
 from tabpilot.errors import TabpilotError, unknown
 from tabpilot.findings import warn
 from tabpilot.settings import Settings

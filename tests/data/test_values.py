@@ -7,8 +7,10 @@ from hypothesis import strategies as st
 
 import tabpilot as tp
 from tabpilot.data.dates import as_date
-from tabpilot.data.levels import find_levels
-from tabpilot.data.values import as_labels, as_number, as_text, level_codes, natural_type
+from tabpilot.data.levels import find_levels, level_codes
+from tabpilot.data.numbers import as_number
+from tabpilot.data.text import as_text
+from tabpilot.data.values import as_labels, natural_type
 from tabpilot.tasks.infer import infer_task
 
 

@@ -26,7 +26,7 @@ from tabpilot.scoring.steps import (
     RowSummary,
     Select,
 )
-from tabpilot.unsupervised.anomaly import _regression
+from tabpilot.unsupervised.anomaly import from_the_others
 
 LEARNERS = builtin_registry().learners
 EDGES = [0.0, -0.0, 1.0, -1.0, np.nan, 1e30, -1e20, 1e-30, 0.1, 3.0]
@@ -86,7 +86,7 @@ def test_what_an_isolation_forest_reads_is_identical():
     knots, table = np.float32([[-1, 0, 0.1, 2], [-2, 1, np.inf, np.inf]]), rng.normal(size=(2, 5, 1)).astype(np.float32)
     assert_identical(Curves(knots, table), mixed(3000, 2))
     x = rng.normal(size=(3000, 40)).astype(np.float32)
-    assert_identical(_regression(x, np.arange(5)), x)
+    assert_identical(from_the_others(x, np.arange(5)), x)
 
 
 @pytest.mark.parametrize("kind", ["binary", "multiclass", "skewed"])

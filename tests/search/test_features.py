@@ -7,7 +7,7 @@ import polars as pl
 from tables import learning_rows, numbers, with_target
 
 from tabpilot.recipes.views import strongest
-from tabpilot.search.screening import _earlier_means, z_score
+from tabpilot.search.screening import earlier_means, z_score
 
 
 def kept(experiment):
@@ -18,7 +18,7 @@ def test_with_no_signal_the_z_score_is_standard_normal():
     rng = np.random.default_rng(0)
     ends = np.arange(250, 2001, 250)
     groups, residuals = rng.integers(200, size=2000, dtype=np.int32), rng.normal(size=(400, 1, 2000)).astype(np.float32)
-    z = [z_score(values, _earlier_means(groups, ends, values, 20.0)) for values in residuals]
+    z = [z_score(values, earlier_means(groups, ends, values, 20.0)) for values in residuals]
     assert abs(np.mean(z)) < 0.15 and 0.85 < np.std(z) < 1.15
 
 

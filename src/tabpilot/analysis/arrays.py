@@ -9,8 +9,12 @@ import numpy as np
 import polars as pl
 
 from tabpilot.analysis.scored import Kind, Scored
-from tabpilot.data.sources import is_pandas, load_table
-from tabpilot.data.values import as_number, as_text, level_codes, loose_spelling, natural_type
+from tabpilot.data.frames import is_pandas
+from tabpilot.data.levels import level_codes, loose_spelling
+from tabpilot.data.numbers import as_number
+from tabpilot.data.sources import load_table
+from tabpilot.data.text import as_text
+from tabpilot.data.values import natural_type
 from tabpilot.errors import TabpilotError, listed, unknown
 from tabpilot.findings import Finding
 from tabpilot.tasks.infer import MOST_CLASSES, positive_by_name

@@ -14,7 +14,8 @@ from tabpilot.analysis.predictors import Choices, Predictions, open_predictor, s
 from tabpilot.analysis.requirements import Requirement
 from tabpilot.analysis.rows import Rows
 from tabpilot.data.names import match_columns
-from tabpilot.data.values import as_number, as_text
+from tabpilot.data.numbers import as_number
+from tabpilot.data.text import as_text
 from tabpilot.errors import TabpilotError
 from tabpilot.findings import Finding
 from tabpilot.scoring.forecast.forecaster import Forecaster

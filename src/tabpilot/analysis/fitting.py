@@ -13,7 +13,8 @@ import tabpilot
 from tabpilot.analysis.predictors import blaming, open_predictor, score_rows
 from tabpilot.analysis.rows import Rows
 from tabpilot.analysis.scored import Scored
-from tabpilot.data.values import as_number, natural_type
+from tabpilot.data.numbers import as_number
+from tabpilot.data.values import natural_type
 from tabpilot.errors import TabpilotError
 from tabpilot.experiment.results import Experiment, open_experiment
 from tabpilot.findings import Finding

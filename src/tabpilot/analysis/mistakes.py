@@ -6,7 +6,8 @@ import numpy as np
 import polars as pl
 
 from tabpilot.analysis.scored import Scored
-from tabpilot.data.values import as_text, natural_type
+from tabpilot.data.text import as_text
+from tabpilot.data.values import natural_type
 from tabpilot.metrics.classification import class_counts, log_losses
 from tabpilot.metrics.panel import RATES
 from tabpilot.metrics.significance import holm, z_test

@@ -17,7 +17,7 @@ from tabpilot.analysis.reportable import Reportable
 from tabpilot.analysis.rows import Rows
 from tabpilot.analysis.scored import Scored
 from tabpilot.data.names import match_columns
-from tabpilot.data.values import is_blank
+from tabpilot.data.text import is_blank
 from tabpilot.errors import TabpilotError
 from tabpilot.findings import Finding
 from tabpilot.metrics.significance import same_shares

@@ -8,11 +8,13 @@ import numpy as np
 import polars as pl
 
 from tabpilot.analysis.profile_relations import Relation, related_columns
+from tabpilot.data.dates import as_date
 from tabpilot.data.infer import infer_column, infer_schema, typed_table
 from tabpilot.data.names import match_columns
+from tabpilot.data.numbers import as_number
 from tabpilot.data.schema import CategoryColumn, Column, Schema
 from tabpilot.data.sources import as_source, load_table
-from tabpilot.data.values import as_date, as_number, as_text
+from tabpilot.data.text import as_text
 from tabpilot.errors import TabpilotError, unknown
 from tabpilot.findings import Finding, explaining_errors
 from tabpilot.tasks.base import Task

@@ -11,7 +11,7 @@ from tabpilot.analysis.fitting import Trainer, strata_of
 from tabpilot.analysis.measures import shared_metric, value_of
 from tabpilot.analysis.reportable import Reportable
 from tabpilot.analysis.rows import Rows
-from tabpilot.data.sources import is_pandas
+from tabpilot.data.frames import is_pandas
 from tabpilot.data.values import natural_type
 from tabpilot.errors import TabpilotError, unknown
 from tabpilot.findings import Finding

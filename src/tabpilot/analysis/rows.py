@@ -10,11 +10,13 @@ import numpy as np
 import polars as pl
 
 from tabpilot.analysis.arrays import as_columns
+from tabpilot.data.frames import is_pandas
 from tabpilot.data.infer import infer_column
 from tabpilot.data.names import match_columns
-from tabpilot.data.sources import Source, as_source, is_pandas, load_table
+from tabpilot.data.sources import Source, as_source, load_table
+from tabpilot.data.text import as_text, is_blank
 from tabpilot.data.typed import load_typed
-from tabpilot.data.values import as_text, is_blank, natural_type
+from tabpilot.data.values import natural_type
 from tabpilot.errors import TabpilotError, unknown
 from tabpilot.experiment.checks import read_times, read_weights
 from tabpilot.findings import Finding, warn

@@ -12,9 +12,9 @@ from tabpilot.data.batches import read_batches
 from tabpilot.data.databases import is_database
 from tabpilot.data.infer import counters
 from tabpilot.data.names import match_columns
+from tabpilot.data.numbers import as_number
 from tabpilot.data.paths import find_files
 from tabpilot.data.sources import Source
-from tabpilot.data.values import as_number
 from tabpilot.findings import Finding
 
 _BATCH_BYTES, _FEWEST_OF_A_CLASS, _MOST_CODES = 64_000_000, 20, 10

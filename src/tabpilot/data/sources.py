@@ -7,14 +7,12 @@ from typing import Any
 import polars as pl
 
 from tabpilot.data.dates import ORDERS, Order
-from tabpilot.data.frames import from_memory, is_pandas
+from tabpilot.data.frames import from_memory
 from tabpilot.data.limits import check_cells, check_width
 from tabpilot.data.names import refuse_patterns
 from tabpilot.data.passwords import hide_passwords
 from tabpilot.errors import TabpilotError, unknown
 from tabpilot.findings import Finding, explaining_errors, warn
-
-__all__ = ["Source", "as_source", "is_pandas", "load_table"]
 
 
 @dataclass(frozen=True, repr=False)

@@ -5,11 +5,9 @@ import re
 import polars as pl
 
 from tabpilot.data.dates import DAY, as_date, looks_like_date
-from tabpilot.data.levels import find_levels, level_codes, loose_spelling
+from tabpilot.data.levels import find_levels, level_codes
 from tabpilot.data.numbers import CURRENCY, as_number, looks_numeric
-from tabpilot.data.text import as_text, filled_sample, is_blank, is_text, unread_rows
-
-__all__ = ["as_date", "as_labels", "as_number", "as_text", "is_blank", "level_codes", "loose_spelling", "natural_type"]
+from tabpilot.data.text import as_text, filled_sample, is_text, unread_rows
 
 _STRAY_SHARE, _FEWEST_VALUES = 0.05, 20
 _CODE = r"^\s*(0\d|\+\d{9,}\s*$)"  # Such as 007, or a telephone number.

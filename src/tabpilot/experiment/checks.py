@@ -5,8 +5,8 @@ import polars as pl
 
 from tabpilot.data.infer import infer_column
 from tabpilot.data.names import match_columns
+from tabpilot.data.numbers import as_number
 from tabpilot.data.schema import DateColumn, NumberColumn
-from tabpilot.data.values import as_number
 from tabpilot.errors import TabpilotError, listed, unknown
 from tabpilot.settings import Settings
 

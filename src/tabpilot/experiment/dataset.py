@@ -8,7 +8,8 @@ import polars as pl
 
 from tabpilot.data.infer import infer_schema
 from tabpilot.data.schema import Schema
-from tabpilot.data.values import as_labels, as_text
+from tabpilot.data.text import as_text
+from tabpilot.data.values import as_labels
 from tabpilot.errors import TabpilotError, counted, listed
 from tabpilot.experiment import checks
 from tabpilot.findings import Finding

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from tabpilot.data.frames import is_pandas
 from tabpilot.data.schema import Encoded
-from tabpilot.data.sources import is_pandas, load_table
+from tabpilot.data.sources import load_table
 from tabpilot.errors import unknown
 from tabpilot.explaining.background import background_rows, spell
 from tabpilot.explaining.shapley import SAMPLES, Shares, shapley_values

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from tabpilot.data.dates import DAY
+from tabpilot.data.dates import DAY, as_date
 from tabpilot.data.infer import infer_column
 from tabpilot.data.schema import DateColumn, NumberColumn
 from tabpilot.data.text import as_text
-from tabpilot.data.values import as_date, natural_dates
+from tabpilot.data.values import natural_dates
 from tabpilot.errors import TabpilotError
 from tabpilot.scoring.forecast.clock import HOUR, LONGEST_MONTH, Clock, Form, spell_months, spell_weeks
 

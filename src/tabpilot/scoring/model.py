@@ -11,9 +11,10 @@ import numpy as np
 import polars as pl
 
 from tabpilot.archive import Stored, read_archive, require, write_archive
+from tabpilot.data.frames import is_pandas
 from tabpilot.data.names import match_columns
 from tabpilot.data.schema import Schema
-from tabpilot.data.sources import is_pandas, load_table
+from tabpilot.data.sources import load_table
 from tabpilot.errors import TabpilotError
 from tabpilot.findings import Finding, warn
 from tabpilot.metrics.score import Score

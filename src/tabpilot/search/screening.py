@@ -26,7 +26,7 @@ _MOST_OUTPUTS = 4
 
 
 @kernel
-def _earlier_means(groups: np.ndarray, fold_ends: np.ndarray, values: np.ndarray, shrink: float) -> np.ndarray:
+def earlier_means(groups: np.ndarray, fold_ends: np.ndarray, values: np.ndarray, shrink: float) -> np.ndarray:
     """Each row's group mean of each of `values` (outputs, rows), over earlier folds and drawn toward zero."""
     means = np.empty_like(values)
     for k in range(len(values)):
@@ -89,7 +89,7 @@ class Residuals:
         return cls(rows, np.cumsum(np.bincount(problem.scheme.inner.fold[rows])), *centred)
 
     def evidence(self, groups: np.ndarray) -> float:
-        missed = _earlier_means(groups, self.fold_ends, self.values, 20.0)
+        missed = earlier_means(groups, self.fold_ends, self.values, 20.0)
         return max(z_score(self.values, missed), z_score(self.values, self._news(groups)))
 
     def discounted(self, groups: np.ndarray) -> Self:
@@ -99,7 +99,7 @@ class Residuals:
 
     def _news(self, groups: np.ndarray) -> np.ndarray:
         """The part of the groups' mean target that the model does not already predict."""
-        return _less_projection(_earlier_means(groups, self.fold_ends, self.target, 3.0), self.fitted)
+        return _less_projection(earlier_means(groups, self.fold_ends, self.target, 3.0), self.fitted)
 
 
 def bin_values(values: np.ndarray, bins: int) -> np.ndarray:

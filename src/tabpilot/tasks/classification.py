@@ -37,7 +37,7 @@ class Classification(Task):
 
     def encode(self, series: "pl.Series") -> tuple[np.ndarray, np.ndarray]:
         """A class that training never saw is coded `len(classes)`, and a blank is -1. Neither is usable."""
-        from tabpilot.data.values import level_codes
+        from tabpilot.data.levels import level_codes
 
         y = level_codes(series, self.spellings).fill_null(-1).to_numpy()
         return y, (y >= 0) & (y < len(self.classes))

@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from tabpilot.data.text import unread_rows
-from tabpilot.data.values import as_labels, as_number, as_text, level_codes
+from tabpilot.data.levels import level_codes
+from tabpilot.data.numbers import as_number
+from tabpilot.data.text import as_text, unread_rows
+from tabpilot.data.values import as_labels
 from tabpilot.errors import TabpilotError, listed
 from tabpilot.metrics.catalogue import METRICS
 from tabpilot.tasks.base import Task

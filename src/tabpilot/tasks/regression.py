@@ -41,7 +41,7 @@ class Regression(Task):
         return f"regression of {self.target!r}"
 
     def encode(self, series: "pl.Series") -> tuple[np.ndarray, np.ndarray]:
-        from tabpilot.data.values import as_number
+        from tabpilot.data.numbers import as_number
 
         y = as_number(series).to_numpy()
         return y, np.isfinite(y)

@@ -9,8 +9,8 @@ import polars as pl
 
 from tabpilot.archive import Stored
 from tabpilot.data.levels import find_levels, level_codes
+from tabpilot.data.numbers import as_number
 from tabpilot.data.text import as_text, filled_sample, is_text
-from tabpilot.data.values import as_number
 from tabpilot.errors import TabpilotError, listed
 from tabpilot.findings import Finding
 

@@ -39,7 +39,7 @@ class Inputs:
         nodes, names, x = list(space.nodes), space.names.copy(), space.x.copy(order="F")
         if len(values):
             guesses, gaps, filled = (slots(part, len(values)) for part in ("guess", "gap", "filled"))
-            regression = _regression(x[:20_000], values)
+            regression = from_the_others(x[:20_000], values)
             nodes += [
                 Node(regression, tuple(names), guesses),
                 Node(Arithmetic("*" * len(values)), sum(zip(guesses, names[blanks], strict=True), ()), gaps),
@@ -52,7 +52,7 @@ class Inputs:
         return cls(nodes, tuple(names), x, scales, space.where("value", "rarity"))
 
 
-def _regression(x: np.ndarray, wanted: np.ndarray) -> Network:
+def from_the_others(x: np.ndarray, wanted: np.ndarray) -> Network:
     """Each wanted coordinate from all the others."""
     precision = np.linalg.inv(np.cov(x.T) + 0.02 * np.eye(x.shape[1]))
     weights = (np.eye(x.shape[1]) - precision / np.diag(precision))[:, wanted]

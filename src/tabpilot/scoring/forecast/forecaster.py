@@ -8,9 +8,10 @@ import numpy as np
 import polars as pl
 
 from tabpilot.archive import require, require_array
+from tabpilot.data.frames import is_pandas
 from tabpilot.data.names import match_columns
 from tabpilot.data.schema import one_row_table
-from tabpilot.data.sources import is_pandas, load_table
+from tabpilot.data.sources import load_table
 from tabpilot.errors import TabpilotError, counted, listed
 from tabpilot.findings import Finding, warn
 from tabpilot.metrics.score import Score

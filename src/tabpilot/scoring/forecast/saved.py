@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from tabpilot.data.names import match_columns
-from tabpilot.data.values import as_number
+from tabpilot.data.numbers import as_number
 from tabpilot.errors import TabpilotError, listed
 from tabpilot.findings import Finding
 from tabpilot.scoring.forecast.layout import Layout, series_names
