@@ -174,7 +174,7 @@ def test_sparse_constant_late_and_ended_series_train_together(train):
     experiment = train(table, time_column="t", horizon=5, series_columns="item", metric="rmse")
     assert {"intermittent", "unequal-series"} <= codes(experiment.findings)
     assert not experiment.leaderboard["failure"].count()
-    with pytest.warns(tp.TabpilotWarning, match="series have"):
+    with pytest.warns(tp.TabpilotWarning, match="series ha(s|ve)"):
         means = dict(experiment.model.forecast().group_by("item").agg(pl.mean("y")).rows())
     assert 0.05 < means[1] < 0.7 and means[2] == 0 and means[3] == pytest.approx(7, abs=0.3) and 15 < means[5] < 25
 

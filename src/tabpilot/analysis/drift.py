@@ -12,7 +12,7 @@ from tabpilot.analysis.predictors import open_model
 from tabpilot.analysis.reportable import Reportable
 from tabpilot.analysis.rows import Rows
 from tabpilot.data.schema import CategoryColumn, Column, Schema
-from tabpilot.errors import TabpilotError, listed
+from tabpilot.errors import TabpilotError, counted, listed
 from tabpilot.findings import Finding
 from tabpilot.metrics.divergence import binned_ks, divergences
 from tabpilot.metrics.significance import holm, same_shares, z_test
@@ -50,9 +50,9 @@ class Drift(Reportable):
     @property
     def verdict(self) -> str:
         if self.alarm:
-            return f"{'This row has' if self.rows == 1 else f'These {self.rows:,} rows have'} drifted from training in {listed(self.drifted)}."
+            return f"{counted(self.rows, 'row has', 'rows have')} drifted from training in {listed(self.drifted)}."
         caution = " So few rows can show only a very large shift." if self.rows < 100 else ""
-        return f"{'This row shows' if self.rows == 1 else f'These {self.rows:,} rows show'} no drift from training.{caution}"
+        return f"{counted(self.rows, 'row shows', 'rows show')} no drift from training.{caution}"
 
     def __repr__(self) -> str:
         return f"<drift: {self.verdict}>"

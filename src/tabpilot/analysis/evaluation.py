@@ -136,7 +136,8 @@ class Evaluation(Reportable):
         return text + ("." if guess is None else f"; {self.rival} scores {guess:,.5g}.")
 
     def __repr__(self) -> str:
-        return f"<evaluation of {self.target!r} on {counted(self.rows, 'row')}: {self.headline} {self.metrics[self.headline]}>"
+        rows = counted(self.rows, "row")
+        return f"<evaluation of {self.target!r} on {rows}: {self.headline} {self.metrics[self.headline]}>"
 
 
 def defined(panel: Mapping[str, float]) -> Metrics:

@@ -40,8 +40,8 @@ class Surrogate(Reportable):
             return "The model predicts the same for all these rows, so there is nothing for a tree to imitate."
         worth = "a close copy" if self.fidelity >= 0.9 else "a rough guide" if self.fidelity >= 0.5 else "a poor guide"
         return (
-            f"A tree of {counted(len(self.rules), 'rule')} explains {max(self.fidelity, 0):.0%} of the variance of the model's "
-            f"predictions on {self.held_out:,} rows that the tree never saw, so it is {worth}."
+            f"A tree of {counted(len(self.rules), 'rule')} explains {max(self.fidelity, 0):.0%} of the variance of the "
+            f"model's predictions on {self.held_out:,} rows that the tree never saw, so it is {worth}."
         )
 
     def __repr__(self) -> str:

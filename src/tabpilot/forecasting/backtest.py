@@ -22,8 +22,8 @@ def plan_origins(layout: Layout, panel: Panel) -> tuple[np.ndarray, np.ndarray]:
     filled = (~np.isnan(panel.y)).any(axis=0)
     if filled[: max(periods - layout.reach, 0)].sum() < _FEWEST_BEFORE + layout.gap:
         raise TabpilotError(
-            f"The series span {counted(periods, 'period')} of {describe_period(layout.clock)}. To be tested, a horizon of "
-            f"{horizon:,}{f' after a gap of {layout.gap:,}' * bool(layout.gap)} needs at least "
+            f"The series span {counted(periods, 'period')} of {describe_period(layout.clock)}. To be tested, a horizon "
+            f"of {horizon:,}{f' after a gap of {layout.gap:,}' * bool(layout.gap)} needs at least "
             f"{layout.reach + layout.gap + _FEWEST_BEFORE:,} with values. Give more history or a shorter horizon."
         )
     most = int(np.clip(min(_MOST_PATHS / count, _MOST_ROWS / count / horizon), 2, _MOST_WINDOWS))

@@ -19,8 +19,8 @@ def infer_floor(target: str, y: np.ndarray, settings: Settings, findings: list[F
         return None
     if negative := int((y < 0).sum()):
         message = (
-            f"{target!r} is below zero in {counted(negative, 'row')}, as with returns. These are learnt from and scored as "
-            "they are, but forecasts stop at zero. To let them cross it, set non_negative to false."
+            f"{target!r} is below zero in {counted(negative, 'row')}, as with returns. These are learnt from and "
+            "scored as they are, but forecasts stop at zero. To let them cross it, set non_negative to false."
         )
         findings.append(Finding("negative-values", (target,), message, "note"))
     return 0.0

@@ -117,8 +117,9 @@ def _shape_findings(layout: Layout, panel: Panel) -> list[Finding]:
         findings.append(Finding("unequal-series", tuple(key.name for key in layout.keys), message, "note"))
     if sparse := int(((panel.y == 0).sum(axis=1) > present.sum(axis=1) / 3).sum()):
         message = (
-            f"{counted(sparse, 'series is', 'series are')} zero in over a third of all periods. Under an absolute error such as mae, the "
-            "best forecast is often zero. For the rate of demand, which adds up over periods, set metric to rmse."
+            f"{counted(sparse, 'series is', 'series are')} zero in over a third of all periods. Under an absolute "
+            "error such as mae, the best forecast is often zero. For the rate of demand, which adds up over periods, "
+            "set metric to rmse."
         )
         findings.append(Finding("intermittent", target, message, "note"))
     return findings

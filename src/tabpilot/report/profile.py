@@ -43,7 +43,8 @@ def show_profile(result: Profile) -> None:
         return text.encode(console.encoding, "replace").decode(console.encoding)
 
     lines = [
-        f"{result.source}: {counted(result.rows, 'row')}, {counted(len(result.columns), 'column')}, {counted(result.duplicates, 'duplicate')}"
+        f"{result.source}: {counted(result.rows, 'row')}, {counted(len(result.columns), 'column')}, "
+        f"{counted(result.duplicates, 'duplicate')}"
     ]
     if target := result.target:
         lines.append(f"Target: {target.task}")

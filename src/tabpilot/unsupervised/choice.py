@@ -39,7 +39,8 @@ class Choice:
         fixed, distinct = self.assignment.settings.n_clusters, len(np.unique(self.z.round(6), axis=0))
         if distinct < (fixed or 2):
             raise TabpilotError(
-                f"The rows to learn from have only {counted(distinct, 'distinct pattern')}, too few for {fixed or 2} clusters."
+                f"The rows to learn from have only {counted(distinct, 'distinct pattern')}, too few for {fixed or 2} "
+                "clusters."
             )
         counts = [fixed] if fixed else range(2, min(MOST_CLUSTERS, distinct, max(2, len(self.z) // 5)) + 1)
         for recipe in self.assignment.recipes:

@@ -25,9 +25,9 @@ def usable_entries(layout: Layout, entries: Entries, findings: list[Finding]) ->
     repeats = ~cells.select(pl.struct(pl.all()).is_first_distinct()).to_series().to_numpy() & ~lost
     if repeats.any():
         message = (
-            f"{counted(repeats.sum(), 'row repeats', 'rows repeat')} a period of their series (first: row {repeats.argmax() + 1}), and each "
-            "period's rows are averaged. If they are different series, name what tells them apart in series_columns. "
-            "If they should add up, total them first."
+            f"{counted(repeats.sum(), 'row repeats', 'rows repeat')} a period of their series (first: row "
+            f"{repeats.argmax() + 1}), and each period's rows are averaged. If they are different series, name what "
+            "tells them apart in series_columns. If they should add up, total them first."
         )
         findings.append(Finding("duplicate-times", (name,), message))
         # The mean of two levels' codes is neither, so a period has its first row's level.
