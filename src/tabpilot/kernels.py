@@ -21,8 +21,9 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def never_compiled() -> bool:
-    """Whether the disk holds no compiled kernel, as on the first run after installing."""
-    return not any(any(Path(one.stats.cache_path).glob("*.nbi")) for one in _cached)
+    """Whether the disk holds no compiled kernel, but for those of `lookup`, which reading a table compiles."""
+    files = (file for folder in {one.stats.cache_path for one in _cached} for file in Path(folder).glob("*.nbi"))
+    return all(file.name.startswith("lookup.") for file in files)
 
 
 def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
