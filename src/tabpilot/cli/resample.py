@@ -8,6 +8,7 @@ from tabpilot.cli.flags import OUTPUT, add_flags, add_model
 from tabpilot.cli.parsing import add_command
 from tabpilot.cli.reading import add_data
 from tabpilot.cli.results import show
+from tabpilot.errors import counted
 
 _SPLITTING = ("target", "group-column", "time-column", "seed")
 
@@ -18,6 +19,12 @@ def add_commands(commands: Any) -> None:
     parser.add_argument("--out", metavar="FOLDER", type=Path, required=True, help="where to write the parts")
     parser.add_argument(
         "--shares", metavar="N", type=float, nargs="+", default=[70, 15, 15], help="by default 70 15 15"
+    )
+    parser.add_argument(
+        "--format",
+        choices=["parquet", "csv", "xlsx"],
+        default="parquet",
+        help="by default parquet, which loses nothing",
     )
     add_flags(parser, *_SPLITTING)
 
@@ -32,18 +39,18 @@ def add_commands(commands: Any) -> None:
     add_flags(resampling, "metric")
 
 
-def split(data: "tp.Source", out: Path, **options: Any) -> None:
+def split(data: "tp.Source", out: Path, format: str, **options: Any) -> None:
     """Divide a table into training, validation and test files."""
     from tabpilot.data.outputs import write_table
 
-    parts, suffix = tp.split(data, **options), ".parquet" if data.name.lower().endswith((".parquet", ".pq")) else ".csv"
+    parts = tp.split(data, **options)
     names = {2: ["train", "test"], 3: ["train", "validation", "test"]}.get(len(parts))
-    paths = [out / f"{name}{suffix}" for name in names or [f"part{k + 1}" for k in range(len(parts))]]
+    paths = [out / f"{name}.{format}" for name in names or [f"part{k + 1}" for k in range(len(parts))]]
     for path in filter(Path.exists, paths):
         raise tp.TabpilotError(f"{path} already exists. Choose another folder.")
     for part, path in zip(parts, paths, strict=True):
         write_table(part, path)
-        print(f"{path}: {len(part):,} rows")
+        print(f"{path}: {counted(len(part), 'row')}")
 
 
 def resample(as_json: bool, report: Path | None, **options: Any) -> None:

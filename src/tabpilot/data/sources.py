@@ -7,14 +7,12 @@ from typing import Any
 import polars as pl
 
 from tabpilot.data.dates import ORDERS, Order
-from tabpilot.data.frames import from_memory, is_pandas
+from tabpilot.data.frames import from_memory
 from tabpilot.data.limits import check_cells, check_width
 from tabpilot.data.names import refuse_patterns
 from tabpilot.data.passwords import hide_passwords
 from tabpilot.errors import TabpilotError, unknown
-from tabpilot.findings import Finding, warn
-
-__all__ = ["Source", "as_source", "is_pandas", "load_table"]
+from tabpilot.findings import Finding, explaining_errors, warn
 
 
 @dataclass(frozen=True, repr=False)
@@ -79,7 +77,8 @@ def load_table(source: Any, findings: list[Finding] | None = None, **options: An
         table = source
     else:
         noticed: list[Finding] = []
-        table = _load(as_source(source, **options), noticed)
+        with explaining_errors(noticed):
+            table = _load(as_source(source, **options), noticed)
         (warn if findings is None else findings.extend)(noticed)
     check_width(table.width)
     refuse_patterns(table.columns)

@@ -9,12 +9,11 @@ import polars as pl
 
 from tabpilot.builtin import builtin_registry
 from tabpilot.builtin.text import TextSettings, with_text_recipes
-from tabpilot.errors import listed
 from tabpilot.experiment import checks
 from tabpilot.experiment.columns import column_features, informative, with_directions
 from tabpilot.experiment.dataset import Dataset, build_dataset, label_training, strata_of
 from tabpilot.experiment.guards import class_findings, dependence_findings
-from tabpilot.experiment.plan import Plan, counted_work, make_plan, text_width
+from tabpilot.experiment.plan import Plan, counted_work, describe_time, make_plan, text_width
 from tabpilot.experiment.recipes import Added
 from tabpilot.experiment.validation import make_scheme
 from tabpilot.findings import Finding
@@ -108,9 +107,8 @@ class Study:
         tasks = [f"{target.task.describe()}; metric {target.metric.name}" for target in self.data.targets]
         if tags := self.data.tags:
             metric = self.data.targets[0].metric.name
-            tasks = [f"tagging {tags.target!r} with any of {listed(tags.names)}; metric {metric} for each"]
+            tasks = [f"{tags.describe()}; metric {metric} for each"]
         zones = {column.zone for column in self.data.schema.columns if hasattr(column, "zone")}
-        limit = "at most" if seconds == self.settings.time_limit else "about"
         return [
             *(f"Task: {task}" for task in tasks[:5]),
             *([f"Task: and {len(tasks) - 5} more"] if len(tasks) > 5 else []),
@@ -119,5 +117,5 @@ class Study:
             f"Validation: {self.scheme.description}",
             f"Models: {', '.join(learner.name for learner in self.learners)}",
             f"Transformers: {', '.join(transformer.name for transformer in self.transformers) or 'none'}",
-            f"Time: {limit} {max(seconds, 1):,.0f} s, on {workers} workers",
+            describe_time(seconds, self.settings, workers),
         ]
