@@ -10,7 +10,7 @@ from tabpilot.search.blend import Limits, Weights, mix
 from tabpilot.search.problem import Problem
 from tabpilot.search.trials import Trial
 
-_CHARGE, _USUAL_WORK = 3e-4, 50
+_CHARGE, _USUAL_WORK = 2e-4, 50
 """The share of the loss that one unit of `Trial.cost` must save, in a search of up to this many core-seconds."""
 
 

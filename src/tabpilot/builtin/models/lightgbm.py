@@ -18,7 +18,7 @@ from tabpilot.recipes.contracts import Brief, Control, Fitted, Proposal, Rows
 from tabpilot.scoring.steps import Step, Sum
 
 _OBJECTIVES = {"squared": "l2", "absolute": "l1"}
-_MOST_LEVELS, _CELLS_A_THREAD = 64, 1_000_000
+_MOST_LEVELS, _CELLS_A_THREAD = 64, 5_000_000
 _ADDITIVE, _MOST_ADDITIVE_CELLS = Linear(penalty=10, ramps=6), 1_000_000
 
 
