@@ -32,8 +32,8 @@ def wall_time(interface: str) -> float:
 def cpu_time(interface: str) -> float:
     """Of all that this process has started, ended or not. Its own counts for Python: otherwise it only measures."""
     root = psutil.Process()
-    total = 0.0 if interface == PYTHON else -sum(root.cpu_times()[:2])
-    for process in [root, *root.children(recursive=True)]:
+    total = sum(root.cpu_times()[0 if interface == PYTHON else 2 : 4])
+    for process in root.children(recursive=True):
         with suppress(psutil.Error):
             total += sum(process.cpu_times()[:4])
     return total

@@ -1,14 +1,17 @@
 import io
 import json
+import os
 import sqlite3
 import subprocess
 import sys
+import warnings
 from contextlib import closing
 
 import polars as pl
 import pytest
 
 import tabpilot as tp
+from tabpilot.api import preview
 from tabpilot.cli import main
 from tabpilot.data.example import loans
 
@@ -43,7 +46,11 @@ def test_train_predict_and_evaluate(here, capsys):
         (["train", "loans.csv", "--target", "default", "--time-limt", "5"], "Did you mean '--time-limit'?"),
         (["train", "absent.csv", "--target", "default"], "absent.csv"),
         (["train", "loans.csv"], "Name the column to predict"),
-        (["predict", "loans.csv", "loans.csv"], "not a tabpilot file"),
+        (["predict", "loans.csv", "loans.csv"], "is a table, not a model"),
+        (["evaluate", "loans.csv", "loans.csv"], "--forecast FILE"),
+        (["train", "loans.csv", "--target", "default", "--drop-columns", "age,income"], "spaces, not commas"),
+        (["train", "loans.csv", "--target", "default", "--models", "linear,", "lightgbm"], "spaces, not commas"),
+        (["wrangle", "loans.csv", "--drop-missing", "age, income"], "spaces, not commas"),
         (["predict", "model", "loans.csv", "--out", "loans.csv"], "overwrite"),
     ],
 )
@@ -77,3 +84,29 @@ def test_every_command_reads_a_database_table(here, loan_experiment, capsys, com
     expected = capsys.readouterr().out
     assert main([command, str(loan_experiment.folder), "sqlite:///bank.db", "--table", "loans"]) == 0
     assert capsys.readouterr().out == expected
+
+
+@pytest.mark.parametrize("command", ["train", "profile", "predict", "evaluate", "split"])
+def test_an_error_keeps_the_notes_from_reading(here, capsys, loan_experiment, command):
+    (here / "other.csv").write_bytes("city,n\nKöln,1\nGießen,2\n".encode("cp1252"))
+    model = [str(loan_experiment.folder)] * (command in ("predict", "evaluate"))
+    flags = [] if model else ["--target", "default"] + ["--out", "parts"] * (command == "split")
+    with warnings.catch_warnings(action="always"):
+        assert main([command, *model, "other.csv", *flags]) == 2
+    assert capsys.readouterr().err.count("is read as cp1252") == 1
+
+
+def test_the_parts_of_a_split_read_back_as_the_source(here):
+    pl.DataFrame({"n": range(40), "=note": ["+ok", "@home", "=1+1", "'quoted"] * 10}).write_csv("notes.csv")
+    assert main(["split", "notes.csv", "--out", "parts"]) == 0
+    assert tp.read("parts").sort("n").equals(tp.read("notes.csv"))
+    assert main(["split", "loans.csv", "--out", "text", "--format", "csv"]) == 0
+    assert len(pl.read_csv("text/train.csv")) == 420
+
+
+def test_the_plan_of_a_first_run_says_that_it_compiles(here, loan_experiment):
+    code = "from tabpilot.api import preview; print(preview('loans.csv', target='default', n_jobs=1)['plan'][-1])"
+    fresh = os.environ | {"NUMBA_CACHE_DIR": str(here / "cache")}
+    first = subprocess.run([sys.executable, "-c", code], env=fresh, capture_output=True, text=True, check=True).stdout
+    assert "on 1 worker, and 10 s or more to compile" in first
+    assert preview("loans.csv", target="default", n_jobs=1)["plan"][-1].endswith("on 1 worker")

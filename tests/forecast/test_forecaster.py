@@ -74,7 +74,7 @@ def test_newer_history_moves_the_forecast_on_without_changing_the_model(shops, l
 
 
 def test_a_calendar_with_no_series_holds_for_all_and_is_cut_to_the_horizon(shops, later):
-    with pytest.warns(tp.TabpilotWarning, match="21 rows of the future are left out"):
+    with pytest.warns(tp.TabpilotWarning, match="Left out of the future.*21 rows"):
         assert len(shops.model.forecast(later.filter(shop="A")[["day", "promotion"]])) == 21
 
 
@@ -174,7 +174,7 @@ def test_sparse_constant_late_and_ended_series_train_together(train):
     experiment = train(table, time_column="t", horizon=5, series_columns="item", metric="rmse")
     assert {"intermittent", "unequal-series"} <= codes(experiment.findings)
     assert not experiment.leaderboard["failure"].count()
-    with pytest.warns(tp.TabpilotWarning, match="series have"):
+    with pytest.warns(tp.TabpilotWarning, match="series ha(s|ve)"):
         means = dict(experiment.model.forecast().group_by("item").agg(pl.mean("y")).rows())
     assert 0.05 < means[1] < 0.7 and means[2] == 0 and means[3] == pytest.approx(7, abs=0.3) and 15 < means[5] < 25
 

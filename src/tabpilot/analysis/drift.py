@@ -12,7 +12,7 @@ from tabpilot.analysis.predictors import open_model
 from tabpilot.analysis.reportable import Reportable
 from tabpilot.analysis.rows import Rows
 from tabpilot.data.schema import CategoryColumn, Column, Schema
-from tabpilot.errors import TabpilotError, listed
+from tabpilot.errors import TabpilotError, counted, listed
 from tabpilot.findings import Finding
 from tabpilot.metrics.divergence import binned_ks, divergences
 from tabpilot.metrics.significance import holm, same_shares, z_test
@@ -50,9 +50,9 @@ class Drift(Reportable):
     @property
     def verdict(self) -> str:
         if self.alarm:
-            return f"These {self.rows:,} rows have drifted from training in {listed(self.drifted)}."
+            return f"{counted(self.rows, 'row has', 'rows have')} drifted from training in {listed(self.drifted)}."
         caution = " So few rows can show only a very large shift." if self.rows < 100 else ""
-        return f"These {self.rows:,} rows show no drift from training.{caution}"
+        return f"{counted(self.rows, 'row shows', 'rows show')} no drift from training.{caution}"
 
     def __repr__(self) -> str:
         return f"<drift: {self.verdict}>"
@@ -144,10 +144,11 @@ def _prediction_shift(sketch: Sketch, scale: float, values: np.ndarray) -> _Shif
 
 def _ranges(edges: list[str]) -> list[str]:
     """Two edges that read the same enclose one common value."""
-    upper = [
-        f"< {e}" if e in edges[i + 1 : i + 2] else f"= {e}" if e in edges[:i] else f"≤ {e}" for i, e in enumerate(edges)
-    ]
-    return [*upper, f"> {edges[-1]}" if edges else "(any value)", "(missing)"]
+    labels = []
+    for before, edge, after in zip([None, *edges], edges, [*edges[1:], None], strict=False):
+        lower, sign = f"> {before} and " if before else "", "<" if edge == after else "≤"
+        labels.append(f"= {edge}" if edge == before else f"{lower}{sign} {edge}")
+    return [*labels, f"> {edges[-1]}" if edges else "(any value)", "(missing)"]
 
 
 def _summary(shift: _Shift) -> dict[str, Any]:

@@ -15,10 +15,10 @@ from tabpilot.data.conventions import settle_doubts
 from tabpilot.data.databases import is_database
 from tabpilot.data.infer import counters
 from tabpilot.data.names import match_columns
+from tabpilot.data.numbers import as_number
 from tabpilot.data.parts import Parting
 from tabpilot.data.paths import find_files, joined
 from tabpilot.data.sources import Source
-from tabpilot.data.values import as_number
 from tabpilot.errors import TabpilotError
 from tabpilot.findings import Finding
 

@@ -11,9 +11,10 @@ import numpy as np
 import polars as pl
 
 from tabpilot.archive import Stored, read_archive, require, write_archive
+from tabpilot.data.frames import is_pandas
 from tabpilot.data.names import match_columns
 from tabpilot.data.schema import Schema
-from tabpilot.data.sources import is_pandas, load_table
+from tabpilot.data.sources import load_table
 from tabpilot.errors import TabpilotError
 from tabpilot.findings import Finding, warn
 from tabpilot.metrics.score import Score
@@ -181,4 +182,14 @@ def load(path: str | Path, trust: bool = False) -> Model:
     import tabpilot.scoring.forecast.kinds  # noqa: F401  (The file may hold them, and they build on this module.)
 
     path = Path(path)
-    return read_archive(path / MODEL_FILE if path.is_dir() else path, Model, trust)
+    try:
+        return read_archive(path / MODEL_FILE if path.is_dir() else path, Model, trust)
+    except TabpilotError:
+        from tabpilot.data.paths import TABLE_NAME
+
+        if not path.is_file() or path.suffix.lower() == ".zip" or not re.search(TABLE_NAME, path.name):
+            raise
+    raise TabpilotError(
+        f"{path} is a table, not a model. Give a model file or an experiment's folder. To judge saved predictions, use "
+        "`tabpilot evaluate DATA --predicted COLUMN --target COLUMN` or `tabpilot evaluate MODEL DATA --forecast FILE`."
+    )

@@ -28,6 +28,8 @@ _ONE_THREAD = [
     "MKL_NUM_THREADS",
     "VECLIB_MAXIMUM_THREADS",
 ]
+_ENVIRONMENT = dict.fromkeys(_ONE_THREAD, "1") | {"OMP_WAIT_POLICY": "passive"}
+"""A fit that is given more threads would crawl on a busy machine if they spun while they waited."""
 _spares: ContextVar[list[subprocess.Popen] | None] = ContextVar("spares", default=None)
 
 
@@ -48,6 +50,8 @@ class Workers(Pool):
 
     `threaded` ones read and score on all the cores.
     """
+
+    is_local = True
 
     def __init__(self, count: int, folder: Path | None = None, threaded: bool = False) -> None:
         self._start = partial(_start_worker, folder, threaded)
@@ -99,7 +103,7 @@ class Workers(Pool):
 
 
 def _start_worker(folder: Path | None, threaded: bool) -> subprocess.Popen:
-    limits = dict.fromkeys(_ONE_THREAD if threaded else [*_ONE_THREAD, "POLARS_MAX_THREADS"], "1")
+    limits = _ENVIRONMENT if threaded else _ENVIRONMENT | {"POLARS_MAX_THREADS": "1"}
     return subprocess.Popen(
         [sys.executable, "-P", "-c", "from tabpilot.search.worker import serve; serve()"],
         stdin=subprocess.PIPE,

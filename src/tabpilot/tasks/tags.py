@@ -9,8 +9,8 @@ import polars as pl
 
 from tabpilot.archive import Stored
 from tabpilot.data.levels import find_levels, level_codes
+from tabpilot.data.numbers import as_number
 from tabpilot.data.text import as_text, filled_sample, is_text
-from tabpilot.data.values import as_number
 from tabpilot.errors import TabpilotError, listed
 from tabpilot.findings import Finding
 
@@ -61,6 +61,9 @@ class Tags(Stored):
             message = f"Tags that fewer than {LEAST_ROWS} rows have, or lack, are left out: {listed(rare)}."
             findings.append(Finding("rare-class", (series.name,), message))
         return cls(series.name, tuple(sorted(compress(every, learnable))))
+
+    def describe(self) -> str:
+        return f"tagging {self.target!r} with any of {listed(self.names)}"
 
     def spread(self, table: pl.DataFrame) -> pl.DataFrame:
         """The true-or-false target of each tag's task."""
