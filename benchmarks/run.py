@@ -41,8 +41,10 @@ def run_job(python: str, job: dict, keep: Path | None) -> dict:
             return {"failure": log.read()[-600:]}
         if keep and (model := Path(scratch, "model", "model.tabpilot")).exists():
             folder = keep / f"{job['system']}-{job['limit']:g}"
-            folder.mkdir(parents=True, exist_ok=True)
+            (folder / job["set"]).mkdir(parents=True, exist_ok=True)
             shutil.copy(model, folder / f"{job['set']}.tabpilot")
+            for record in ("experiment.json", "journal.jsonl"):
+                shutil.copy(model.with_name(record), folder / job["set"])
         return json.loads(Path(scratch, "result.json").read_text()) | {"peak_bytes": peak}
 
 
@@ -57,7 +59,7 @@ def main() -> None:
     parser.add_argument("--peers", nargs="*", choices=list(PEERS), default=list(PEERS))
     parser.add_argument("--peer-limit", type=float, default=120)
     parser.add_argument("--peer-python", default=".venv-peers/bin/python")
-    parser.add_argument("--keep", type=Path, help="a folder to keep tabpilot's models in")
+    parser.add_argument("--keep", type=Path, help="a folder to keep tabpilot's models and journals in")
     parser.add_argument("--tuning", action="store_true", help="score on held-out training rows, not the test file")
     options = parser.parse_args()
 
