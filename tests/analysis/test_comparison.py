@@ -98,6 +98,16 @@ def test_each_part_of_a_split_file_is_read_as_the_whole_was(tmp_path):
     assert pl.concat(parts).sort("x").equals(tp.read(file).sort("x"))
 
 
+def test_numbers_under_a_dates_name_are_divided_and_rewritten_as_numbers(tmp_path, train):
+    rng = np.random.default_rng(0)
+    rows = pl.DataFrame({"due_date": rng.integers(40_000, 50_000, 200), "noise": rng.normal(size=200)})
+    rows = rows.with_columns(y=pl.col("due_date") / 1000 + rng.normal(size=200))
+    rows.write_csv(file := tmp_path / "rows.csv")
+    assert tp.wrangle(file).table.equals(rows) and pl.concat(tp.split(file)).sort("y").equals(rows.sort("y"))
+    experiment = train(file, column_kinds={"due_date": "number"}, models="linear", transformers=[])
+    assert tp.resample(experiment.folder, file, folds=2, metric="rmse").value < 1.5
+
+
 def test_no_way_of_resampling_divides_a_group_or_looks_ahead():
     groups, flat = np.repeat(np.arange(20), 5), np.zeros(100)
     windows = resampling.time_windows(groups, 4)

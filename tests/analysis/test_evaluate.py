@@ -240,3 +240,11 @@ def test_a_bound_is_a_number_or_a_percentage():
     wanted = {"mape<10%": False, "mape<0.25": True, "mape<150%": True, "mae<10": True, "r2>=1": False, "r2>-1": True}
     result = tp.evaluate_predictions([10.0, 20.0, 30.5], [12.0, 24.0, 36.6], require=[*wanted])
     assert result.requirements == wanted
+
+
+def test_the_last_row_may_settle_how_the_actual_values_and_times_are_read(loan_experiment):
+    actual = [*(f"{k},250" for k in range(100, 200))] * 11 + ["1,250,000"]
+    exact = tp.evaluate_predictions(actual, [float(value.replace(",", "")) for value in actual])
+    assert exact.metrics["rmse"] == 0
+    rows = loans(1100, seed=1).with_columns(day=pl.Series(["01/02/2024"] * 1099 + ["13/02/2024"]))
+    assert tp.evaluate(loan_experiment.model, rows, time_column="day").metrics["auc"] > 0.6

@@ -6,6 +6,7 @@ import pytest
 from scipy.stats import spearmanr
 
 import tabpilot as tp
+from tabpilot.analysis.profile import profile_table
 from tabpilot.cli import main
 from tabpilot.data.example import loans
 
@@ -79,3 +80,18 @@ def test_a_target_of_tags_is_profiled_as_tags(form):
     target = tp.profile(rows, "tags").target
     assert target.task.startswith("tagging") and target.leaks == ["tell"]
     assert target.balance == pytest.approx({"a": 0.8, "b": 0.6, "c": 0.6})
+
+
+def test_corrected_kinds_are_profiled_as_training_takes_them():
+    rows = {
+        "date": [*map(str, range(45_000, 45_299)), "45123"],
+        "size": ["1", "2", "large"] * 100,
+        "tags": ["a", "a, b", "c, a", "b, c", "a, b, c"] * 60,
+        "stars": [1, 2, 3] * 100,
+    }
+    kinds = {"date": "number", "size": "number", "tags": "category", "stars": "number"}
+    found = profile_table(rows, "tags", kinds)
+    noticed = {finding.code: finding.columns for finding in found.findings}
+    assert "spreadsheet-dates" not in noticed and noticed["unreadable-value"] == ("size",)
+    assert list(found.columns) == list(rows) and "a, b" in found.target.balance
+    assert not profile_table(rows, "stars", kinds).target.balance

@@ -83,3 +83,10 @@ def test_dates_may_show_their_order_only_after_the_first_rows(tmp_path, monkeypa
     (path := tmp_path / "rows.csv").write_text("y,day\n" + "a,01/02/2024\n" * 3000 + "b,13/02/2024\n" * 3000)
     sample = sampling.read_sample(Source(path), ["y"], at_most(500), 0, []).table
     assert set(sample["day"]) == {"01/02/2024", "13/02/2024"}
+
+
+def test_a_target_with_commas_is_read_by_the_decimal_setting(saved):
+    sample = sampling.read_sample(
+        Source(saved("x,y\n" + 'a,"152,000"\n' * 900), decimal="."), ["y"], at_most(500), 0, []
+    )
+    assert set(sample.table["y"]) == {"152000"}

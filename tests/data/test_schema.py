@@ -100,7 +100,7 @@ def test_one_percent_sign_in_training_makes_it_no_change():
 
 
 @pytest.mark.parametrize(
-    "name", ["date", "Start Date", "openDate", "date_of_birth", "Kaufdatum", "signed_on", "applied"]
+    "name", ["date", "Start Date", "openDate", "date_of_birth", "Kaufdatum", "signed_on", "last_login_date"]
 )
 @pytest.mark.parametrize("counts", [[45123, 45124], [45123.0, 45124.0], ["45123", "45124"]])
 def test_a_spreadsheets_day_counts_under_a_dates_name_are_dates(name, counts):
@@ -116,6 +116,21 @@ def test_other_numbers_stay_numbers_and_a_date_among_them_is_explained(name, fir
     schema = schema_of(**{name: [first, first + 9]})
     assert schema.columns[0].kind == "number"
     assert "kind set to date" in schema.encode_row({name: "2023-07-16"})[1][0].message
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["due_date_amount", "mileage_at_sale_date", "salaryAtHireDate", "date_of_sale_price", "Preis am Kaufdatum",
+     "applied", "opened", "closed", "valued_at"],
+)  # fmt: skip
+def test_an_amount_is_not_taken_for_a_date(name):
+    assert tp.read({name: [45123, 45130]})[name].to_list() == [45123, 45130]
+
+
+@pytest.mark.parametrize("odd", [0, 9500, 120_000])
+def test_a_dates_name_costs_no_number(odd):
+    values = [*range(45_000, 45_400, 3), odd]
+    assert tp.read({"date": values})["date"].to_list() == values
 
 
 def test_hours_are_taken_in_the_zone_of_training():

@@ -3,7 +3,7 @@ import io
 import subprocess
 import sys
 import zipfile
-from datetime import date
+from datetime import date, datetime
 from pathlib import Path
 
 import pytest
@@ -35,7 +35,15 @@ def loaded(source, **options):
         ("a\nhello there\nwell; fine\nbye\n", [("hello there",), ("well; fine",), ("bye",)]),
         ("a,b\nx,1\ny,2\nTotal,7\n", [("x", 1), ("y", 2), ("Total", 7)]),
         ("a,b\nx,1\ny,2\nTotal,3\n(2 rows)\n", [("x", 1), ("y", 2)]),
-        ("a,b,c\nx,1,2\n\nMade by us\n", [("x", 1, 2)]),
+        ("a,b,c\nx7,1,2\n\nMade by us\n", [("x7", 1, 2)]),
+        ("a,b,c\nx,1,2\ny,2,2\nTotal,3,4\n\nMade by us\n", [("x", 1, 2), ("y", 2, 2)]),
+        ("a,b,c\nx7,1,2\n\nAB 12,,\n", [("x7", 1, 2), ("AB 12", None, None)]),
+        ("a,b,c\nx7,1,2\n\nNew York,,\n", [("x7", 1, 2), ("New York", None, None)]),
+        ("a,b,c\nParis,1,2\n\nRio de Janeiro,,\n", [("Paris", 1, 2), ("Rio de Janeiro", None, None)]),
+        (
+            "a,b,c\n2024-02-01 09:00,1,2\n,,\n2024-02-01 10:00,,\n",
+            [(datetime(2024, 2, 1, 9), 1, 2), (datetime(2024, 2, 1, 10), None, None)],
+        ),
         ("a,b,c\nx,1,2\nNew York,,\n", [("x", 1, 2), ("New York", None, None)]),
         ("a,b,c\nSan Jose,,\n\nNew York,,\n", [("San Jose", None, None), ("New York", None, None)]),
         ("a,b\n", []),
@@ -145,23 +153,43 @@ def test_a_sheet_is_chosen_and_its_cells_keep_their_values(tmp_path):
         tp.read(path, sheet="Secnd")
 
 
+def figures(rows, columns):
+    return [[f"c{column}" for column in range(columns)], *[[*range(columns)]] * rows]
+
+
+MEANINGS = [["Column", "Meaning"], ["c0", "The first"], ["c1", "The second"]]
+
+
 @pytest.mark.parametrize(
-    ("sheets", "chosen"),
+    ("sheets", "chosen", "level"),
     [
-        ({"Notes": (9, 2), "Loans": (3, 8)}, "Loans"),
-        ({"Sheet1": (9, 2), "Sheet2": (50, 8)}, "Sheet2"),
-        ({"January": (20, 3), "February": (50, 3)}, "January"),
-        ({"Loans": (3, 8), "Postcodes": (500, 2)}, "Loans"),
-        ({"Notes": (50, 2), "Doctors": (9, 2)}, "Notes"),
+        ({"Notes": MEANINGS, "Loans": figures(3, 8)}, "Loans", "note"),
+        ({"Loans": figures(3, 8), "READ ME": MEANINGS}, "Loans", "note"),
+        ({"Info": figures(9, 2), "Loans": figures(3, 8)}, "Loans", "warning"),
+        ({"Sheet1": MEANINGS, "Sheet2": figures(50, 8)}, "Sheet2", "warning"),
+        ({"Sheet1": [["A line of the cover"]] * 40, "Sheet2": figures(3, 2)}, "Sheet2", "warning"),
+        ({"Customer Info": figures(10, 20), "Transactions": figures(500, 5)}, "Customer Info", "warning"),
+        ({"Transactions": figures(500, 5), "Customer Info": figures(10, 20)}, "Transactions", "warning"),
+        ({"New": figures(20, 4), "History": figures(1000, 4)}, "New", "warning"),
+        ({"New": [["c0", "c1"], ["only", "words"]], "History": figures(99, 3)}, "New", "warning"),
+        ({"New": [["c0"], ["one column"]], "History": figures(99, 2)}, "New", "warning"),
+        ({"Notes": figures(50, 2), "Doctors": figures(9, 2)}, "Notes", "warning"),
     ],
 )
-def test_a_sheet_of_notes_is_passed_over(tmp_path, sheets, chosen):
+def test_only_notes_are_passed_over_and_an_unread_table_is_warned_of(tmp_path, sheets, chosen, level):
     with xlsxwriter.Workbook(path := tmp_path / "book.xlsx") as book:
-        for name, (rows, columns) in sheets.items():
+        for name, rows in sheets.items():
             sheet = book.add_worksheet(name)
-            for column in range(columns):
-                sheet.write_column(0, column, [f"{name} {column}", *range(rows)])
-    assert loaded(path)[0].columns[0] == f"{chosen} 0"
+            for number, row in enumerate(rows):
+                sheet.write_row(number, 0, row)
+    assert load_table(path, findings := []).equals(load_table(path, sheet=chosen))
+    assert [(finding.code, finding.level) for finding in findings] == [("other-sheets", level)]
+
+
+@pytest.mark.parametrize(("decimal", "first"), [(".", "152100"), (",", "152.100")])
+def test_a_total_is_found_among_numbers_that_need_the_decimal_setting(saved, decimal, first):
+    table, told = loaded(saved("a;b\nx;152,100\ny;100,250\nTotal;252,350\n"), decimal=decimal)
+    assert (len(table), table["b"][0]) == (2, first) and "totals" in told
 
 
 @pytest.mark.parametrize("name", ["book.xls", "book.xlsb", "book.ods"])

@@ -109,6 +109,7 @@ def test_levels_match_exactly_first_and_loosely_only_where_that_points_to_one():
 def test_truth_words_match_only_levels_that_are_truth_words():
     assert level_codes(column("Y", "0", "False"), ["yes", "no"]).to_list() == [0, 1, 1]
     assert level_codes(column("no"), ["M", "F"]).to_list() == [2]
+    assert level_codes(column("F"), ["Y", "N", "T"]).to_list() == [3]
 
 
 @pytest.mark.parametrize(
@@ -122,6 +123,11 @@ def test_truth_words_match_only_levels_that_are_truth_words():
         (["Yes", "Yes", "yes", "Y", "TRUE", "N", "N", "no", "0"], ["Yes", "N"]),
         (["Y", "Y", "y", "N", "n"], ["Y", "N"]),
         (["T", "F", "N"], ["F", "N", "T"]),
+        (["Y", "N", "T"], ["N", "T", "Y"]),
+        (["yes", "no", "F"], ["F", "no", "yes"]),
+        (["true", "false", "N"], ["false", "N", "true"]),
+        (["Y", "Y", "Y", "T", "N", "N", "F"], ["Y", "N"]),
+        (["true", "true", "T", "false"], ["true", "false"]),
         (["no", "N", "S"], ["N", "no", "S"]),
     ],
 )

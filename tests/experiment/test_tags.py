@@ -61,6 +61,13 @@ def test_labels_with_separators_in_them_are_not_tags(values):
     assert not holds_tags(pl.Series(values * 10, dtype=pl.String), findings) and not findings
 
 
+def test_amounts_whose_commas_only_one_row_explains_are_regressed():
+    amounts = [f"{100 + k % 800},250" for k in range(6000)]
+    amounts[1] = "1,250,000"
+    found = study(pl.DataFrame({"x": np.arange(6000) % 7, "tags": amounts}))
+    assert found.data.targets[0].y[:2].tolist() == [100_250, 1_250_000]
+
+
 def test_tags_are_found_unless_the_task_is_given_and_doubtful_ones_get_a_warning():
     found = study(TICKETS)
     assert found.data.tags.names == NAMES and found.data.training == len(TICKETS)

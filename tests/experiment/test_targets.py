@@ -6,6 +6,8 @@ import pytest
 from tables import codes, finding, numbers, with_target
 
 import tabpilot as tp
+from tabpilot.experiment.study import Study
+from tabpilot.settings import make_settings
 from tabpilot.tasks.infer import infer_task
 
 TABLE, RNG = numbers(400)
@@ -142,3 +144,12 @@ def test_tags(train, as_text):
     assert answers.columns == ["tags", "tags.hot", "tags.wet"] and "no-better-than-baseline" not in codes(experiment)
     assert np.mean([given == actual for given, actual in zip(answers["tags"].to_list(), tags, strict=True)]) > 0.93
     assert experiment.model.predict_row({"x0": 3, "x1": 3, "x2": 0})["tags"] == ["hot", "wet"]
+
+
+@pytest.mark.parametrize(("third", "count", "merged"), [("T", 3, []), ("F", 3, []), ("yes", 2, [("y",), ("fold",)])])
+def test_a_code_beside_yes_and_no_stays_apart_and_a_merge_is_reported(third, count, merged):
+    answers = np.array(["Y", "Y", "N", third])
+    table = TABLE.with_columns(y=np.tile(answers, 100), fold=np.repeat(answers, 100))
+    study = Study.of({"training": table}, make_settings(target="y", fold_column="fold"))
+    assert len(study.data.targets[0].task.classes) == len(set(study.data.folds)) == count
+    assert [one.columns for one in study.findings if one.code == "merged-spellings"] == merged

@@ -120,7 +120,9 @@ def _is_number(series: pl.Series) -> bool:
 
 def _infer_task(actual: pl.Series, predicted: pl.Series, findings: list[Finding]) -> str | None:
     """Regression, or None for some kind of classification."""
-    if _is_number(predicted) and len(first := _distinct(actual.head(1000))) > 20 and first.dtype.is_numeric():
+    head = actual.head(1000)
+    plain = not as_text(head).str.contains(",").any()  # What a comma means may show only in later rows.
+    if plain and _is_number(predicted) and len(first := _distinct(head)) > 20 and first.dtype.is_numeric():
         return "regression"
     values = _distinct(actual)
     if not (values.dtype.is_numeric() and _is_number(predicted)) or set(values.head(3)) <= {0, 1}:

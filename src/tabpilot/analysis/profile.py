@@ -12,7 +12,7 @@ from tabpilot.data.dates import as_date
 from tabpilot.data.infer import infer_column, infer_schema, typed_table
 from tabpilot.data.names import match_columns
 from tabpilot.data.numbers import as_number
-from tabpilot.data.schema import CategoryColumn, Column, Schema
+from tabpilot.data.schema import CategoryColumn, Column, Schema, unreadable
 from tabpilot.data.sources import as_source, load_table
 from tabpilot.data.text import as_text
 from tabpilot.errors import TabpilotError, unknown
@@ -20,7 +20,7 @@ from tabpilot.findings import Finding, explaining_errors
 from tabpilot.tasks.base import Task
 from tabpilot.tasks.classification import Classification
 from tabpilot.tasks.infer import infer_task
-from tabpilot.tasks.tags import Tags, holds_tags
+from tabpilot.tasks.tags import Tags, tags_of
 
 _BARS, _COMMONEST, _SAMPLE = 20, 10, 10_000
 
@@ -76,7 +76,8 @@ def _profile(
     source: str, read: pl.DataFrame, target: str | None, kinds: dict[str, str], findings: list[Finding]
 ) -> Profile:
     told = [infer_column(read[name], kind).parse(read[name]) for name, kind in kinds.items() if kind != "identifier"]
-    table = typed_table(read, findings).with_columns(told)
+    findings += [finding for one in told for finding in unreadable(read[one.name], one, kinds[one.name])]
+    table = read.with_columns(*typed_table(read.drop(*kinds, strict=False), findings), *told)
     if table.is_empty():
         raise TabpilotError("The table has no rows.")
     if target is not None and target not in table:
@@ -93,7 +94,10 @@ def _profile(
 
     sample = table.sample(min(table.height, _SAMPLE), seed=0)
     coded = _coded(schema, sample)
-    about_target = None if target is None else _profile_target(table[target], sample[target], coded, findings)
+    about_target = None
+    if target is not None:
+        tags = tags_of(read[target], None, kinds.get(target), findings)
+        about_target = _profile_target(table[target], sample[target], tags, kinds, coded, findings)
     return Profile(source, len(table), duplicates, columns, related_columns(coded), about_target, findings)
 
 
@@ -150,13 +154,17 @@ def _coded(schema: Schema, sample: pl.DataFrame) -> list[tuple[str, str, np.ndar
 
 
 def _profile_target(
-    series: pl.Series, sample: pl.Series, coded: list[tuple[str, str, np.ndarray]], findings: list[Finding]
+    series: pl.Series,
+    sample: pl.Series,
+    tags: Tags | None,
+    kinds: dict[str, str],
+    coded: list[tuple[str, str, np.ndarray]],
+    findings: list[Finding],
 ) -> TargetProfile:
     from tabpilot.search.leaks import suspects_among
 
-    tags = Tags.of(series, findings) if holds_tags(series, findings) else None
     targets, samples = (tags.spread(one.to_frame()) if tags else one.to_frame() for one in (series, sample))
-    tasks, leaks = [infer_task(target) for target in targets], {}
+    tasks, leaks = [infer_task(target, kind=kinds.get(target.name)) for target in targets], {}
     for task in tasks:
         y, usable = task.encode(samples[task.target])
         for name in suspects_among(task, y, np.flatnonzero(usable), [one for one in coded if one[0] != series.name]):

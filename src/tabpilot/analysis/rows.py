@@ -11,14 +11,13 @@ import polars as pl
 
 from tabpilot.analysis.arrays import as_columns
 from tabpilot.data.frames import is_pandas
-from tabpilot.data.infer import infer_column
 from tabpilot.data.names import match_columns
 from tabpilot.data.sources import Source, as_source, load_table
 from tabpilot.data.text import as_text, is_blank
 from tabpilot.data.typed import load_typed
 from tabpilot.data.values import natural_type
 from tabpilot.errors import TabpilotError, unknown
-from tabpilot.experiment.checks import read_times, read_weights
+from tabpilot.experiment.checks import parse_times, read_times, read_weights
 from tabpilot.findings import Finding, warn
 
 
@@ -100,9 +99,7 @@ class Rows:
     def times(self) -> pl.Series | None:
         if "time" not in self.roles or is_blank(self.table[self.roles["time"]]).all():
             return None
-        series = self.table[self.roles["time"]]
-        read_times(series.drop_nulls().head(1000))  # Refuses what is neither dates nor numbers.
-        return infer_column(natural_type(series)).parse(series)
+        return parse_times(self.table[self.roles["time"]])
 
     def moments(self) -> np.ndarray:
         """The times as numbers, with NaN for a blank."""

@@ -14,7 +14,7 @@ from tabpilot.data.numbers import read_numbers
 from tabpilot.data.schema import CategoryColumn, Column, DateColumn, NumberColumn, Schema, TextColumn, unreadable
 from tabpilot.data.sources import load_table
 from tabpilot.data.text import as_text, filled_sample, is_text, unread_rows
-from tabpilot.data.values import day_counts, natural_dates, natural_numbers
+from tabpilot.data.values import day_counts, natural_dates, natural_numbers, natural_type
 from tabpilot.errors import TabpilotError, listed
 from tabpilot.findings import Finding, warn
 
@@ -34,7 +34,11 @@ def read(source: Any, **options: Any) -> pl.DataFrame:
 
 
 def typed_table(table: pl.DataFrame, findings: list[Finding], strays: bool = True) -> pl.DataFrame:
-    """Each column in its own type. With `strays`, the odd word among numbers or dates becomes a blank and a finding."""
+    """Each column in its own type.
+
+    With `strays`, the odd word among numbers or dates becomes a blank, and counts of days become dates, each with a
+    finding. Without, nothing is lost or guessed, as befits a table that will be rewritten.
+    """
 
     def tidy(series: pl.Series) -> pl.Series:
         typed = _typed(series, strays)
@@ -87,6 +91,12 @@ def counters(table: pl.DataFrame) -> list[str]:
 def infer_column(series: pl.Series, kind: str | None = None) -> Column:
     typed = series if kind else _typed(series)
     return _column(series, typed, kind or _kind(typed))[0]
+
+
+def merged_spellings(series: pl.Series) -> list[Finding]:
+    """Say which spellings `as_labels` reads as others."""
+    values = natural_type(series)
+    return _column(values, values, "category")[1] if values.dtype == pl.String else []
 
 
 def _each(work: Callable[[pl.Series], T], columns: Iterable[pl.Series]) -> list[T]:

@@ -8,9 +8,10 @@ from itertools import accumulate, dropwhile, islice
 
 import polars as pl
 
+from tabpilot.data.dates import looks_like_date
 from tabpilot.data.limits import check_width
 from tabpilot.data.names import refuse_patterns, refuse_repeats, unused_name
-from tabpilot.data.numbers import as_number, looks_numeric, number_clues
+from tabpilot.data.numbers import NumberSpelling, as_number, looks_numeric, number_clues
 from tabpilot.data.text import BLANKS, as_text
 from tabpilot.errors import TabpilotError
 from tabpilot.findings import Finding
@@ -19,6 +20,7 @@ HEAD_ROWS, _MOST_LISTED, _MOST_REMARKS = 60, 8, 10
 _FIGURE = re.compile(r"\W{0,3}\d[\d\s.,:/TZ+-]*\W{0,2}")
 _TOTAL = re.compile(r"(?i)(grand )?(totals?|sum|summe|gesamt|итого|合计|合計)\W*")
 _FOOTER = re.compile(r"(?i)```|#\s|\(?\d+ rows?\b|(source|notes?)\s*:")
+_PHRASE, _ID = re.compile(r"[^\W\d]\W* [^\W\dA-Z]"), re.compile(r"[^\s\d]*\d\S*")
 
 
 @dataclass(frozen=True)
@@ -101,12 +103,15 @@ def _column_names(parts: Sequence[pl.DataFrame], header: Sequence[str], place: P
 
 
 def _last_data_row(backwards: Iterator[tuple[int, pl.DataFrame]]) -> tuple[int, pl.DataFrame]:
-    """The last row that is neither empty nor a note, and its place. Remarks are notes if a gap sets them apart."""
+    """The last row that is neither empty nor a note, and its place.
+
+    Remarks are notes if a gap sets them apart from a row that they cannot follow as data.
+    """
     rows = _filled_rows(backwards)
     last = below = next(rows, (-1, pl.DataFrame()))
     for above in islice(rows, _MOST_REMARKS) if _is_remark(last[1]) else ():
         if not _is_remark(above[1]):
-            return above if above[0] < below[0] - 1 else last
+            return above if above[0] < below[0] - 1 and _rules_out_phrases(above[1]) else last
         below = above
     return last
 
@@ -178,8 +183,14 @@ def _is_footer(row: Sequence[str]) -> bool:
 
 
 def _is_remark(row: pl.DataFrame) -> bool:
-    """Some words in the first cell, and nothing in the others."""
-    return row.width > 2 and " " in (cells := _cells(row, 0))[0] and not any(cells[1:])
+    """A phrase in the first cell, unlike a name, a code or a time, and nothing in the others."""
+    return row.width > 2 and bool(_PHRASE.search((cells := _cells(row, 0))[0])) and not any(cells[1:])
+
+
+def _rules_out_phrases(row: pl.DataFrame) -> bool:
+    """It is a total, or starts with a number, an id or a date. Under Paris, "Rio de Janeiro" would be a row."""
+    cells = _cells(row, 0)
+    return bool(_ID.fullmatch(cells[0])) or looks_like_date(cells[0]) or any(map(_TOTAL.fullmatch, cells))
 
 
 def _is_units(head: pl.DataFrame) -> bool:
@@ -197,19 +208,23 @@ def _is_units(head: pl.DataFrame) -> bool:
 
 
 def _is_total(final: pl.DataFrame, parts: Callable[[], Iterator[pl.DataFrame]]) -> bool:
-    """The `final` row of the parts says that it is a total, and in some column it is one."""
+    """The `final` row of the parts says that it is a total, and in some column it is one.
 
-    def sums_up(name: str) -> bool:
+    The file's decimal mark is not settled yet, so either will do for a column that does not show its own.
+    """
+
+    def sums_up(name: str, mark: str) -> bool:
         clues = final[name].clear()
         for part in parts() if clues.dtype == pl.String else ():
             clues = number_clues(pl.concat([clues, part[name]]))
 
         def total(series: pl.Series) -> float:
-            return float(as_number(pl.concat([series, clues])).head(len(series)).sum())
+            return float(as_number(pl.concat([series, clues]), NumberSpelling(mark)).head(len(series)).sum())
 
         stated = total(final[name])
         return bool(stated) and abs(sum(total(part[name]) for part in parts()) - 2 * stated) <= 0.001 * abs(stated)
 
     cells = dict(zip(final.columns, _cells(final, 0), strict=True))
     labelled = any(map(_TOTAL.fullmatch, cells.values()))
-    return labelled and any(sums_up(name) for name, cell in cells.items() if _FIGURE.fullmatch(cell))
+    figures = [name for name, cell in cells.items() if _FIGURE.fullmatch(cell)]
+    return labelled and any(sums_up(name, mark) for mark in ".," for name in figures)

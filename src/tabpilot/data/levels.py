@@ -12,6 +12,7 @@ TRUTHS = {
     **dict.fromkeys(["1", "true", "t", "yes", "y", "wahr", "vrai", "verdadero"], "1"),
     **dict.fromkeys(["0", "false", "f", "no", "n", "falsch", "faux", "falso"], "0"),
 }
+_VOUCHED_BY = {"t": {"f", "true"}, "f": {"t", "false"}, "y": {"n", "yes", "no"}, "n": {"y", "yes", "no"}}
 _MOST_REMEMBERED, _MOST_FOR_PYTHON = 2000, 250
 
 
@@ -101,7 +102,7 @@ class Levels:
     def _spellings(self) -> list[tuple[Callable[[pl.Series], pl.Series], pl.Series, pl.Series]]:
         """Ever looser ways to spell, each with the spellings that belong to one level only, and their codes."""
         ways = [as_text, folded, _as_loose_number]
-        if _without_stop(folded(self._names)).is_in(list(TRUTHS)).all():
+        if len(self._names) <= 2 and _without_stop(folded(self._names)).is_in(list(TRUTHS)).all():
             ways.append(lambda text: _as_loose_number(text).replace(TRUTHS))
         spellings = []
         for spell in ways:
@@ -142,10 +143,15 @@ def _are_codes(levels: pl.Series) -> bool:
 
 
 def _are_answers(keys: pl.Series) -> bool:
-    """Whether there is only yes and no, in several spellings. Lone letters such as T, F and N may be codes."""
+    """Whether there is only yes and no, in several spellings.
+
+    A letter without its partner or its word may be a code, as T for temporary is beside Y and N.
+    """
     if not keys.is_in(list(TRUTHS)).all() or not keys.replace(TRUTHS).is_duplicated().any():
         return False
-    return (keys.str.len_chars() > 1).any() or {"y", "n"} <= {*keys}
+    present = {*keys}
+    vouched = all(present & others for letter, others in _VOUCHED_BY.items() if letter in present)
+    return vouched and (max(map(len, present)) > 1 or {"y", "n"} <= present)
 
 
 def _case_matters(counts: pl.DataFrame) -> bool:

@@ -15,10 +15,11 @@ from tabpilot.data.conventions import settle_doubts
 from tabpilot.data.databases import is_database
 from tabpilot.data.infer import counters
 from tabpilot.data.names import match_columns
-from tabpilot.data.numbers import as_number
+from tabpilot.data.numbers import looks_numeric
 from tabpilot.data.parts import Parting
 from tabpilot.data.paths import find_files, joined
 from tabpilot.data.sources import Source
+from tabpilot.data.text import filled_sample
 from tabpilot.errors import TabpilotError
 from tabpilot.findings import Finding
 
@@ -111,7 +112,7 @@ def _kept(rows: pl.DataFrame, wanted: np.ndarray) -> pl.DataFrame:
 def _first_of_their_class(target: pl.Series, seen: Counter, limit: int) -> list[int] | None:
     """None if the target has so many values that they are amounts, or that favouring the rare ones would bias it."""
     values = target.unique().drop_nulls()
-    amounts = as_number(values).count() == len(values)
+    amounts = looks_numeric(filled_sample(values)).all()
     if len(values) > (most := _MOST_CODES if amounts else max(_MOST_CODES, limit // 200)):
         return None
     firsts, places = [], pl.DataFrame({"value": target}).with_row_index().drop_nulls()

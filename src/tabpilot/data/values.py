@@ -14,9 +14,9 @@ _CODE = r"^\s*(0\d|\+\d{9,}\s*$)"  # Such as 007, or a telephone number.
 _FRACTION = r"[.,]\d\d?\D*$|\d[eE]"
 _BOOLEANS = {"true": True, "false": False}
 _DAY_COUNT = r"^[1-5]\d{4}([.,]\d+)?$"  # A spreadsheet's dates from 1927 to 2064.
-_DATE_NAME = re.compile(
-    r"(?i)(?<![a-z])(?<!to.)(date|datetime|dob|birthdate|birthday|timestamp|fecha)(?![a-z])|datum"
-    r"|ed.(at|on)$|^(day|applied|created|updated|opened|closed|joined)$"
+_DATE_NAME = re.compile(  # A whole name, since longer ones, such as "mileage at sale date", are often of amounts.
+    r"((first|last) )?(\w+ )?(date|datetime|dob|birthdate|birthday|timestamp)|date (of \w+|\w+ed)|day|\w*datum"
+    r"|fecha( de)?( \w+)?|(created|updated|modified|deleted|signed|joined|posted|submitted|published) (at|on)"
 )
 
 
@@ -39,15 +39,19 @@ def natural_numbers(series: pl.Series, strays: bool = False) -> pl.Series | None
 
 
 def natural_dates(series: pl.Series, strays: bool = False) -> pl.Series | None:
-    """The column as dates, if that is what it holds: as text, or as a spreadsheet's counts of days."""
-    named = bool(_DATE_NAME.search(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", series.name)))
+    """The column as dates, if that is what it holds. Only with `strays` are numbers guessed to be counts of days."""
+    named = strays and _names_a_date(series.name)
     if not (is_text(series) or (named and series.dtype.is_numeric())):
         return None
     sample = filled_sample(series, 60)
-    if not (named or any(map(looks_like_date, sample[:13]))) or not _are_dates(sample, named):
+    if not (named or any(map(looks_like_date, sample[:13]))):
+        return None
+    written = sum(map(looks_like_date, sample))
+    shown = strays and written >= 0.2 * len(sample)
+    if written + (named or shown) * _likely_days(sample) <= 0.8 * len(sample):
         return None
     dates = as_date(series)
-    if not _reads_well(series, dates, strays):
+    if not _reads_well(series, dates, shown):  # On the word of a name alone, no value is given up.
         return None
     if sample.str.contains(r"(?i):\d\d.*(z|utc|gmt|[-+]\d\d:?(\d\d)?)$").any():
         return dates.dt.replace_time_zone("UTC")
@@ -70,14 +74,15 @@ def day_counts(sample: pl.Series) -> pl.Series:
     return sample.filter(sample.str.contains(_DAY_COUNT))
 
 
-def _are_dates(sample: pl.Series, named: bool) -> bool:
-    """Counts of days need the column's name or written dates to vouch for them.
+def _names_a_date(name: str) -> bool:
+    words = re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", " ", name)
+    return bool(_DATE_NAME.fullmatch(words.strip().lower()))
 
-    Some must be after 1982, since smaller ones are as likely to count from 1960 or 1970, as in other programs.
-    """
-    written, counts = sum(map(looks_like_date, sample)), day_counts(sample)
-    vouched = (named or written >= 0.2 * len(sample)) and (counts >= "3").any()
-    return written + vouched * len(counts) > 0.8 * len(sample)
+
+def _likely_days(sample: pl.Series) -> int:
+    """Some must be after 1982, since smaller ones are as likely to count from 1960 or 1970, as in other programs."""
+    counts = day_counts(sample)
+    return len(counts) if (counts >= "3").any() else 0
 
 
 def _plain_numbers(series: pl.Series, sample: pl.Series) -> pl.Series | None:

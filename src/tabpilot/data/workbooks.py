@@ -14,7 +14,10 @@ from tabpilot.data.values import natural_type
 from tabpilot.errors import TabpilotError, listed, unknown
 from tabpilot.findings import Finding
 
-_NOTES_NAME = re.compile(r"(?i)\b(notes?|read ?me|about|cover|info|legend|glossary|dictionary|instructions)\b")
+_NOTES_NAME = re.compile(
+    r"(?i)\W*(data )?(notes?|read.?me|about|cover( page| sheet)?|info|legend|glossary|dictionary|instructions)\W*"
+)
+_WIDEST_NOTES, _LONGEST_NOTES = 4, 200
 
 
 def read_workbook(path: Path, name: str, sheet: str | int | None, findings: list[Finding]) -> pl.DataFrame:
@@ -51,19 +54,34 @@ def _choose_sheet(book: CalamineWorkbook, name: str, sheet: str | int | None, fi
         raise unknown("sheet", sheet, names)
     visible = [one.name for one in book.sheets_metadata if one.visible == SheetVisibleEnum.Visible] or names
     sheets = [one for one in map(load, visible) if one.height] or [load(names[0])]
-    most_cells = max(one.height * one.width for one in sheets)
-    chosen = max(sheets, key=lambda one: (one.height > 1 and one.width > 1, not _holds_notes(one, most_cells)))
-    if others := [one.name for one in sheets if one is not chosen]:
-        message = f"Sheet {chosen.name!r} of {name} is read. It also has {listed(others)}; choose with sheet."
-        only_notes = all(map(_NOTES_NAME.search, others))
+    largest = max(sheets, key=lambda one: (one.height > 1 and one.width > 1, one.height * one.width))
+    chosen = next(one for one in sheets if one is largest or not _holds_notes(one, largest))
+    if others := [one for one in sheets if one is not chosen]:
+        titles = listed(one.name for one in others)
+        message = f"Sheet {chosen.name!r} of {name} is read. It also has {titles}; choose with sheet."
+        only_notes = all(_NOTES_NAME.fullmatch(one.name) and _is_few_words(one) for one in others)
         findings.append(Finding("other-sheets", (), message, "note" if only_notes else "warning"))
     return chosen
 
 
-def _holds_notes(sheet: Any, most_cells: int) -> bool:
-    """Notes are smaller than the largest sheet, and are either named as notes or a narrow list that it dwarfs."""
-    cells = sheet.height * sheet.width
-    return cells < most_cells if _NOTES_NAME.search(sheet.name) else sheet.width <= 4 and 10 * cells < most_cells
+def _holds_notes(sheet: Any, largest: Any) -> bool:
+    """Notes are named as notes, or are too slight for a table and do not start with the largest sheet's columns."""
+    if sheet.height <= 1 or _NOTES_NAME.fullmatch(sheet.name):
+        return True
+    dwarfed = 10 * sheet.height * sheet.width < largest.height * largest.width
+    if sheet.width > 1 and not (dwarfed and _is_few_words(sheet)):
+        return False
+    return not _top_cells(sheet, 1) <= _top_cells(largest, HEAD_ROWS)
+
+
+def _is_few_words(sheet: Any) -> bool:
+    """Whether it is narrow and short, and has no numbers or dates."""
+    small = sheet.width <= _WIDEST_NOTES and sheet.height <= _LONGEST_NOTES
+    return small and all(isinstance(cell, str) for row in sheet.to_python() for cell in row)
+
+
+def _top_cells(sheet: Any, rows: int) -> set[str]:
+    return {str(cell).strip().lower() for row in sheet.to_python(nrows=rows) for cell in row} - {""}
 
 
 def _is_numeric(cells: tuple[Any, ...]) -> bool:

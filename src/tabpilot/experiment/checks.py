@@ -49,10 +49,15 @@ def read_weights(table: pl.DataFrame, column: str | None) -> np.ndarray:
 
 def read_times(series: pl.Series) -> np.ndarray:
     """Numbers in time order, with NaN for a blank."""
+    return parse_times(series).to_physical().cast(pl.Float64).to_numpy()
+
+
+def parse_times(series: pl.Series) -> pl.Series:
     column = infer_column(series)
     if not isinstance(column, DateColumn | NumberColumn):
-        raise TabpilotError(f"Time column {series.name!r} must hold dates or numbers, not values like {series[0]!r}.")
-    return column.parse(series).to_physical().cast(pl.Float64).to_numpy()
+        example = series.first(ignore_nulls=True)
+        raise TabpilotError(f"Time column {series.name!r} must hold dates or numbers, not values like {example!r}.")
+    return column.parse(series)
 
 
 def check_binary_settings(settings: Settings, tasks: list[str]) -> None:

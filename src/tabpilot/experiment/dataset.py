@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from tabpilot.data.infer import infer_schema
+from tabpilot.data.infer import infer_schema, merged_spellings
 from tabpilot.data.schema import Schema
 from tabpilot.data.text import as_text
 from tabpilot.data.values import as_labels
@@ -19,7 +19,7 @@ from tabpilot.scoring.steps import Block
 from tabpilot.settings import Settings
 from tabpilot.tasks.base import Task
 from tabpilot.tasks.infer import infer_task
-from tabpilot.tasks.tags import Tags, holds_tags
+from tabpilot.tasks.tags import Tags, tags_of
 
 _LARGE_CELLS = 10_000_000
 
@@ -78,11 +78,8 @@ class Dataset:
 
 
 def find_tags(table: pl.DataFrame, settings: Settings, findings: list[Finding]) -> Tags | None:
-    series = table[settings.target[0]]
-    told = not series.dtype.is_nested() and (settings.task or series.name in settings.column_kinds)
-    if len(settings.target) == 1 and (settings.task == "multilabel" if told else holds_tags(series, findings)):
-        return Tags.of(series, findings)
-    return None
+    name, *others = settings.target
+    return None if others else tags_of(table[name], settings.task, settings.column_kinds.get(name), findings)
 
 
 def strata_of(targets: list[Target]) -> np.ndarray:
@@ -99,9 +96,10 @@ def label_training(table: pl.DataFrame, settings: Settings, findings: list[Findi
     """Infer each target's task, and keep the rows that can be learnt from."""
     labels = _labels(table, settings, find_tags(table, settings, findings))
     name = "binary" if settings.task == "multilabel" else settings.task
-    by_kind = {"category": "classes", "number": "regression"}
-    names = [name or by_kind.get(settings.column_kinds.get(column, "")) for column in labels.columns]
-    tasks = [infer_task(*pair, settings.metric, settings.positive_class) for pair in zip(labels, names, strict=True)]
+    kinds = settings.column_kinds
+    tasks = [infer_task(one, name, settings.metric, settings.positive_class, kinds.get(one.name)) for one in labels]
+    for series in [*labels, *(table[column] for column in (settings.group_column, settings.fold_column) if column)]:
+        findings += merged_spellings(series)
     checks.check_binary_settings(settings, [task.name for task in tasks])
     targets = [
         Target(task, find_metric(settings.metric or task.default_metric, task.name), np.empty(0)) for task in tasks

@@ -17,14 +17,17 @@ from tabpilot.tasks.classification import Binary, Multiclass
 from tabpilot.tasks.regression import Regression
 
 MOST_CLASSES = 1000
+_BY_KIND = {"category": "classes", "number": "regression"}
 
 
-def infer_task(series: pl.Series, name: str | None = None, metric: Any = None, positive: Any = None) -> Task:
+def infer_task(
+    series: pl.Series, name: str | None = None, metric: Any = None, positive: Any = None, kind: str | None = None
+) -> Task:
     """Two values make a binary task, and labels or a few whole numbers a multiclass one. Other numbers are regressed.
 
-    `name` overrules this, and a `metric` that suits only one reading settles it.
+    `name`, or else the column's `kind`, overrules this, and a `metric` that suits only one reading settles it.
     """
-    target = series.name
+    target, name = series.name, name or _BY_KIND.get(kind or "")
     if series.dtype.is_temporal() or series.dtype.is_nested():
         raise TabpilotError(f"Target {target!r} holds {series.dtype} values. It must hold numbers or labels.")
     values = as_labels(series).drop_nulls()

@@ -9,7 +9,7 @@ import polars as pl
 
 from tabpilot.archive import Stored
 from tabpilot.data.levels import find_levels, level_codes
-from tabpilot.data.numbers import as_number
+from tabpilot.data.numbers import looks_numeric
 from tabpilot.data.text import as_text, filled_sample, is_text
 from tabpilot.errors import TabpilotError, listed
 from tabpilot.findings import Finding
@@ -24,7 +24,7 @@ def holds_tags(series: pl.Series, findings: list[Finding]) -> bool:
         return series.dtype in (pl.List, pl.Array)
     values = filled_sample(series, 5_000).unique(maintain_order=True)
     lists = _lists(values, at_spaces=True).list.unique(maintain_order=True)
-    if as_number(values).count() > len(values) / 2 or not _recombine(lists):
+    if looks_numeric(values).sum() > len(values) / 2 or not _recombine(lists):
         return False
     name, example = series.name, values.filter(lists.list.len() > 1)[0]
     later = _flat(lists.list.slice(1))
@@ -86,6 +86,12 @@ class Tags(Stored):
 
     def _lists(self, table: pl.DataFrame) -> pl.Series:
         return _lists(table[self.target], at_spaces=not any(" " in tag for tag in self.names))
+
+
+def tags_of(series: pl.Series, task: str | None, kind: str | None, findings: list[Finding]) -> Tags | None:
+    """A target's tags, if it has them. Text is not guessed at where the user gave the `task` or the column's `kind`."""
+    told = not series.dtype.is_nested() and (task or kind)
+    return Tags.of(series, findings) if (task == "multilabel" if told else holds_tags(series, findings)) else None
 
 
 def _lists(series: pl.Series, at_spaces: bool) -> pl.Series:

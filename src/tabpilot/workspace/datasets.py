@@ -1,7 +1,8 @@
 """Data sets. Each is kept as it was read, in Parquet, and never changes: splitting and wrangling make new ones."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -11,8 +12,9 @@ import polars as pl
 import tabpilot as tp
 from tabpilot.analysis.profile import profile_table
 from tabpilot.data.databases import is_database
-from tabpilot.data.infer import infer_column, typed_table
+from tabpilot.data.infer import infer_column
 from tabpilot.data.sources import as_source, load_table
+from tabpilot.data.typed import load_typed
 from tabpilot.errors import TabpilotError, unknown
 from tabpilot.files import replacing
 from tabpilot.findings import Finding
@@ -22,6 +24,7 @@ from tabpilot.workspace.shelf import Shelf
 ROWS, PROFILE = "rows.parquet", "profile.json"
 PREDICTED = "predicted_by"
 _PARTS = {2: ("training", "test"), 3: ("training", "validation", "test")}
+Loader = Callable[[], pl.DataFrame]
 
 
 class Datasets(Shelf):
@@ -96,7 +99,7 @@ class Datasets(Shelf):
 
     def split(self, id: int, **how: Any) -> list[Row]:
         """Takes the keywords of `tp.split`, with two or three shares."""
-        source, parts = self.get(id), tp.split(self.path(id), **how)
+        source, parts = self.get(id), tp.split(self._loader(id)(), **how)
         kept = {"kinds": source["kinds"], "steps": source["steps"]}
         return [
             self.add(part, f"{source['name']} ({role})", f"Split from {source['name']}", **kept)
@@ -106,10 +109,10 @@ class Datasets(Shelf):
     def wrangle(self, id: int, name: str | None, tables: dict[str, int], recipe: int | None, **steps: Any) -> list[Row]:
         """Takes the keywords of `tp.wrangle`, with data sets and the recipe by id."""
         source, findings = self.get(id), list[Finding]()
-        paths = {alias: self.path(other) for alias, other in tables.items()}
+        others = {alias: self._loader(other) for alias, other in tables.items()}
         steps["recipe"] = recipe and self.workspace.recipes.path(recipe)
-        made, done = self.workspace.aside.call(_wrangled, self.path(id), paths, steps, findings=findings)
-        if not (paths or steps.get("code") or recipe):  # Otherwise actual values may have been brought in.
+        made, done = self.workspace.aside.call(_wrangled, self._loader(id), others, steps, findings=findings)
+        if not (others or steps.get("code") or recipe):  # Otherwise actual values may have been brought in.
             done = [*source["steps"], *done]
         name, origin = name or f"{source['name']} (wrangled)", f"Wrangled from {source['name']}"
         return [
@@ -118,6 +121,10 @@ class Datasets(Shelf):
             )
             for key, table in made.items()
         ]
+
+    def _loader(self, id: int) -> Loader:
+        """Reads the rows as they would be read from the file that they came from, in any process."""
+        return partial(load_typed, as_source(self.path(id)), [], self.get(id)["kinds"])
 
     def delete(self, id: int) -> None:
         self.workspace.experiments.refuse_if_waiting(id, "dataset", "validation", "test")
@@ -136,10 +143,6 @@ def _write_profile(
         scratch.write_text(text, encoding="utf-8")
 
 
-def _wrangled(path: Path, others: dict[str, Path], steps: Row) -> tuple[dict[str, pl.DataFrame], list[Row]]:
-    def typed(one: Path) -> pl.DataFrame:
-        """As wrangle would have read the file that this came from."""
-        return typed_table(load_table(one), [], strays=False)
-
-    result = tp.wrangle(typed(path), tables={alias: typed(other) for alias, other in others.items()}, **steps)
+def _wrangled(load: Loader, others: dict[str, Loader], steps: Row) -> tuple[dict[str, pl.DataFrame], list[Row]]:
+    result = tp.wrangle(load(), tables={alias: other() for alias, other in others.items()}, **steps)
     return result.tables, plain(result.lineage["steps"])
