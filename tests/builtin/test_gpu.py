@@ -33,10 +33,10 @@ def test_only_a_large_fit_with_a_time_limit_uses_the_gpu(claimed):
     assert on_gpu(500, timed()) and not on_gpu(499, timed()) and not on_gpu(500, Control(0))
 
 
-def test_a_fit_waits_for_its_turn_and_then_gives_up_and_uses_the_cpu(claimed):
+def test_a_fit_uses_the_cpu_while_another_has_the_card(claimed):
     def meanwhile(first):
         with ThreadPoolExecutor(1) as other:
-            return first, other.submit(on_gpu, 500, timed(0.2)).result()
+            return first, other.submit(on_gpu, 500, timed()).result()
 
     assert gpu.fit_where_fastest(meanwhile, learning_rows("binary"), timed(), RuntimeError) == (True, False)
     assert on_gpu(500, timed())

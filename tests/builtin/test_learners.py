@@ -140,3 +140,19 @@ def test_more_threads_give_the_very_same_trees(kind, monkeypatch):
     rows, stop = learning_rows(kind, 5000), learning_rows(kind, 3000, seed=1)
     one, three = (LightGBM(rounds=15).fit(rows, Control(0, stop=stop, threads=n)).step.apply(stop.x) for n in (1, 3))
     np.testing.assert_array_equal(one, three)
+
+
+@pytest.mark.parametrize("name", ["linear", "mlp", "xgboost"])
+def test_a_column_that_alternates_from_row_to_row_is_learnt(name, monkeypatch):
+    monkeypatch.setattr("tabpilot.builtin.models.xgboost._BINNING_ROWS", 20_000)
+    rows = learning_rows("regression", 30_000)
+    rows.x[:, 0] = np.arange(len(rows)) % 2
+    rows = replace(rows, y=2.0 * rows.x[:, 0] - 1)
+    assert np.abs(fit(name, rows).step.apply(rows.x)[:, 0] - rows.y).mean() < 0.2
+
+
+@pytest.mark.parametrize("name", ["linear", "kernel", "head start"])
+def test_a_target_that_is_nearly_always_zero_is_not_predicted_as_zero(name):
+    rows = learning_rows("skewed", 1000)
+    rows = replace(rows, y=250.0 * (rows.x[:, 0] >= np.sort(rows.x[:, 0])[-4]))
+    assert fit(name, rows, iterations=5).step.apply(rows.x).mean() > 0.3

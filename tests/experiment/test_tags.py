@@ -36,7 +36,7 @@ def study(table, **settings):
 def test_each_way_to_write_tags_gives_the_same_targets(written):
     table, findings = TICKETS.select(tags=written), []
     tags = Tags.of(table["tags"], findings)
-    assert tags.names == NAMES and not findings and not tags.unseen(table)
+    assert tags.names == NAMES and all(found.code == "assumed" for found in findings) and not tags.unseen(table)
     assert tags.spread(table).equals(TICKETS.select(LISTS.list.contains(tag).alias(f"tags.{tag}") for tag in NAMES))
 
 
@@ -79,7 +79,7 @@ def test_a_rare_tag_is_in_the_sample_and_in_each_fold():
     found = study(table, accuracy=1)
     vip = found.data.targets[1].y
     assert found.data.training < 11_000 and vip.sum() == 15
-    assert all(vip[split.held].any() for split in found.scheme.repeats[0])
+    assert all(vip[split.held].any() for split in found.scheme.repeats[0] if split.ships)
 
 
 @pytest.mark.parametrize(("values", "words"), [(["a, b", "b"], "add rows"), (map(str, range(201)), "keep those")])
@@ -100,6 +100,26 @@ def test_stray_tags_are_named_and_do_not_lower_the_score(train):
     assert evaluation.per_class["positives"][0] == new["tags"].str.contains("billing").sum()
 
     # With one tag to a row, nothing but the experiment says that these are tags.
-    single = table.with_columns(pl.col("tags").str.extract("(billing|login)"))
+    single = table.with_columns(pl.col("tags").str.extract("(billing|login)").fill_null("-"))
     refitted = tp.refit(experiment.folder, single, out=experiment.folder.with_name("tags-refit"))
     assert list(refitted.scores) == ["tags.billing", "tags.login"] and "assumed" not in codes(refitted)
+
+
+def test_blanks_are_counted_since_they_may_be_rows_that_nobody_tagged():
+    Tags.of(TICKETS["tags"], findings := [])
+    assert f"those {TICKETS['tags'].null_count()} were never tagged" in findings[0].message
+
+
+def test_a_rare_tag_rotates_the_audit_wherever_it_comes():
+    row = pl.int_range(6_000)
+    tags = pl.concat_list(pl.when(row % 2 == 0).then(pl.lit("alpha")), pl.when(row < 12).then(pl.lit("zeta")))
+    assert study(pl.select(x=row % 97 / 3, tags=tags)).scheme.rotates
+
+
+def test_a_refit_searches_for_a_tag_that_is_new(train):
+    experiment = train(
+        TICKETS.with_columns(pl.col("tags").str.extract("(billing)")), "tags", task="multilabel", **QUICK
+    )
+    newer = TICKETS.with_columns(pl.col("tags").str.extract_all("billing|login").list.join(","))
+    refitted = tp.refit(experiment.folder, newer, accuracy=1, out=experiment.folder.with_name("new-tag"))
+    assert refitted.scores["tags.login"].value > 0.9

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tabpilot.splits.folds import deal_folds, sample_rows
+from tabpilot.splits.folds import deal_folds, sample_rows, spaced
 from tabpilot.splits.scheme import InnerFolds, expanding_windows, k_fold, validation_table
 
 
@@ -51,3 +51,11 @@ def test_windows_predict_only_later_rows_and_the_shipped_fit_sees_the_latest():
     *windows, final = expanding_windows(times, None, "t").repeats[0]
     assert all(times[split.train].max() < times[split.held].min() and not split.ships for split in windows)
     assert final.ships and len(final.train) == 200
+
+
+@pytest.mark.parametrize("period", [2, 3, 7, 24])
+def test_spaced_positions_see_every_turn_of_rows_that_take_turns(period):
+    positions = spaced(period * 6_000 - 1, 6_000)
+    assert len(positions) <= 6_000 and (np.diff(positions) > 0).all()
+    assert np.bincount(positions % period) == pytest.approx(6_000 / period, rel=0.05)
+    assert spaced(5, 6).tolist() == [0, 1, 2, 3, 4]

@@ -46,7 +46,7 @@ class Trainer:
             classifies = is_classifier(source)
         else:
             raise TabpilotError("This trains again, so it needs an estimator or an experiment's folder, not a model.")
-        usable = np.isfinite(strata_of(rows.actual, classifies)) & (rows.weights() > 0)
+        usable = np.isfinite(strata_by_outcome(rows.actual, classifies)) & (rows.weights() > 0)
         usable &= np.isfinite(rows.moments()) if rows.clock else True
         if not usable.any():
             raise TabpilotError(f"No row has a usable value of {rows.actual.name!r}.")
@@ -63,7 +63,7 @@ class Trainer:
 
     @property
     def strata(self) -> np.ndarray:
-        return strata_of(self.rows.actual, self.classifies)
+        return strata_by_outcome(self.rows.actual, self.classifies)
 
     def fit(self, positions: np.ndarray, **parameters: Any) -> Any:
         rows = self.rows.take(positions)
@@ -90,7 +90,7 @@ class Trainer:
         return scored
 
 
-def strata_of(actual: pl.Series, classes: bool) -> np.ndarray:
+def strata_by_outcome(actual: pl.Series, classes: bool) -> np.ndarray:
     """A number for each row that splits are balanced on, or NaN for a blank."""
     values = natural_type(actual)
     values = values.fill_nan(None) if values.dtype.is_float() else values

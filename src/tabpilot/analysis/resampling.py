@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from tabpilot.analysis.fitting import Trainer, strata_of
+from tabpilot.analysis.fitting import Trainer, strata_by_outcome
 from tabpilot.analysis.measures import shared_metric, value_of
 from tabpilot.analysis.reportable import Reportable
 from tabpilot.analysis.rows import Rows
@@ -75,7 +75,9 @@ def split(
     else:
         strata = np.zeros(len(given.table))
         if target is not None:
-            strata = np.nan_to_num(strata_of(given.actual, not natural_type(given.actual).dtype.is_numeric()), nan=-1)
+            strata = np.nan_to_num(
+                strata_by_outcome(given.actual, not natural_type(given.actual).dtype.is_numeric()), nan=-1
+            )
         parts = ways.random_parts(strata, given.groups(), fractions, seed)
     if len(np.unique(parts)) < len(shares):
         raise TabpilotError(f"There are too few rows, groups or times for {len(shares)} parts of these shares.")

@@ -44,7 +44,7 @@ def entry_model(experiment: "Experiment", entry: str | int, added: Added) -> Mod
 
 
 def refit_members(source: "Experiment", run: Run, index: int, runner: Runner) -> None:
-    """Fit the source's features and members on this run's rows, and keep its weights."""
+    """Fit the source's features and members on this run's rows, and keep its weights. A new tag gets a search."""
     old, target = Journal(source.folder, source.trust), runner.problem.task.target
     weights = {entry["name"]: entry["weight"] for entry in source.record["leaderboard"] if entry["weight"]}
     members = [trial for trial in old.finished(target) if trial.name in weights]
@@ -52,7 +52,8 @@ def refit_members(source: "Experiment", run: Run, index: int, runner: Runner) ->
     renewed: dict[str, Feature] = {feature.name: feature for feature in runner.problem.features}
     needed = {source for feature in wanted for source in feature.sources}
     if not members:
-        raise TabpilotError(f"The experiment has no model of {target!r} to refit. For a new tag or target, train anew.")
+        run.search(index, runner)
+        return
     if absent := sorted(needed - renewed.keys()):
         raise TabpilotError(f"The new rows lack what the model uses: {listed(absent)}.")
 

@@ -13,8 +13,7 @@ from tabpilot.splits.scheme import INNER_FOLDS, InnerFolds, Scheme, expanding_wi
 
 
 def make_scheme(data: Dataset, plan: Plan, settings: Settings, findings: list[Finding]) -> Scheme:
-    target, groups = data.targets[0], data.groups
-    strata = strata_of(data.targets)
+    strata, groups = strata_of(data.targets), data.groups
     copies = copy_groups(data, findings)
     if data.training < len(strata):
         return validation_table(strata, groups, data.training, settings.seed)
@@ -27,11 +26,8 @@ def make_scheme(data: Dataset, plan: Plan, settings: Settings, findings: list[Fi
         joined = copies if groups is None else join_groups(groups, copies)
         groups = joined if groups is None or np.bincount(joined).max() < len(joined) / 2 else groups
     units = len(strata) if groups is None else len(np.unique(groups))
-    rotates = (
-        len(strata) <= SMALL_ROWS
-        or units <= 300
-        or (target.task.link == "sigmoid" and np.bincount(target.y).min() < 100)
-    )
+    rare = any(target.task.link == "sigmoid" and np.bincount(target.y).min() < 100 for target in data.targets)
+    rotates = len(strata) <= SMALL_ROWS or units <= 300 or rare
     inner = InnerFolds(deal_folds(strata, groups, min(INNER_FOLDS, units), settings.seed + 1))
     refit = settings.interpretability == 10
     if data.folds is not None:

@@ -16,6 +16,7 @@ from tabpilot.scoring.forecast.panel import Panel
 from tabpilot.scoring.forecast.question import SeasonalNaive
 from tabpilot.scoring.steps import Step
 from tabpilot.search.problem import describe
+from tabpilot.splits.folds import spaced
 from tabpilot.tasks.regression import Regression
 
 MOST_FOR_EACH_VALUE = 8
@@ -124,7 +125,7 @@ def _rows(problem: Problem, cells: Cells, table: Table) -> Rows:
     features: list[Feature] = []
     for name, values in zip(table.names, table.block.T, strict=True):
         kind = "category" if name in categories else "number"
-        feature = describe(name, values[:: len(values) // 5000 + 1], kind=kind, sources=(name,))
+        feature = describe(name, values[spaced(len(values), 5000)], kind=kind, sources=(name,))
         features.append(
             replace(feature, distinct=int(np.fmax.reduce(values, initial=0)) + 1) if name in categories else feature
         )

@@ -27,6 +27,7 @@ from tabpilot.recipes.outputs import Features, Predictions, fill_gaps
 from tabpilot.recipes.views import dense_view
 from tabpilot.scoring.steps import Block, Chain, Step
 from tabpilot.scoring.steps.custom import Code, Custom, blame
+from tabpilot.splits.folds import spaced
 from tabpilot.splits.scheme import INNER_FOLDS, InnerFolds
 from tabpilot.tasks.base import Task
 
@@ -48,7 +49,9 @@ def fit_transformer(card: Card, x: pl.DataFrame, job: Job) -> Features:
     numbers = [column for column in x if column.dtype.is_float()] if card.fills_gaps else []
     means: dict[str, Any] = {column.name: column.mean() or 0.0 for column in numbers}
     with blame(card.name):
-        return Features.of(_fit(card, fill_gaps(x, means), job), x[:: len(x) // 5_000 + 1], means)
+        return Features.of(
+            _fit(card, fill_gaps(x, means), job), x[spaced(len(x), 5_000)], means, bool(card.reads_target)
+        )
 
 
 def seed_globally(seed: int) -> None:

@@ -54,8 +54,11 @@ class Features:
     levels: dict[int, list[str]]
 
     @classmethod
-    def of(cls, transform: Callable[[Any], Any], x: pl.DataFrame, means: dict[str, float]) -> "Features":
-        """Learn the form of the output from some training rows. Of very many outputs, the most varied are kept."""
+    def of(cls, transform: Callable[[Any], Any], x: pl.DataFrame, means: dict[str, float], blind: bool) -> "Features":
+        """Learn the form of the output from some training rows. Of very many outputs, the most varied are kept.
+
+        Every fold shares that choice, so it is `blind`, and takes the first, if the outputs come from the target.
+        """
         matrix = as_matrix(transform(fill_gaps(x, means)), len(x))
         kept, levels = np.arange(matrix.shape[1]), {}
         if matrix.dtype.kind in "OU":
@@ -65,6 +68,8 @@ class Features:
                 )
             counts = {i: _text(matrix[:, i]).drop_nulls().value_counts(name="n") for i in range(matrix.shape[1])}
             levels = {i: c.sort("n", "", descending=[True, False])[""].to_list() for i, c in counts.items() if len(c)}
+        elif blind:
+            kept = kept[:MOST_OUTPUTS]
         elif len(kept) > MOST_OUTPUTS:
             squares = matrix.multiply(matrix) if hasattr(matrix, "multiply") else np.square(matrix, dtype=float)
             spread = np.ravel(squares.mean(axis=0)) - np.ravel(matrix.mean(axis=0)) ** 2

@@ -13,6 +13,7 @@ from tabpilot.metrics.catalogue import METRICS, Metric
 from tabpilot.recipes.adapters import original_target
 from tabpilot.recipes.cards import Card
 from tabpilot.scoring.steps.custom import RecipeError, blame
+from tabpilot.splits.folds import spaced
 from tabpilot.tasks.base import Task
 
 _MOST_CRASHES = 2
@@ -76,7 +77,7 @@ def custom_metric(formula: Formula, y: np.ndarray) -> Metric:
     card, task = formula.card, formula.task
     if task.name not in card.tasks:
         raise TabpilotError(f"The metric {card.name!r} is for {' and '.join(card.tasks)}, not for a {task.name} task.")
-    rows = np.arange(0, len(y), len(y) // 2_000 + 1)
+    rows = spaced(len(y), 2_000)
     good, bad = (formula.on(rows).strict(y[rows], p, formula.weight[rows]) for p in good_and_bad(task, y[rows]))
     if not (math.isfinite(good) or math.isfinite(bad)):
         raise RecipeError(f"{card.name} gives {good} on these rows, so it cannot guide the search.")

@@ -9,6 +9,7 @@ from tabpilot.recipes.contracts import Feature, Rows
 from tabpilot.scoring.steps import Basis
 from tabpilot.scoring.steps.base import by_feature
 from tabpilot.scoring.steps.dense import EQUALS, MISSING, RAMP, SCALED
+from tabpilot.splits.folds import spaced
 
 Term = tuple[int, int, float, float]
 
@@ -27,10 +28,10 @@ def dense_view(
     With `ramps`, a number also gets that many pieces, so that a linear model of them draws a curve. With `ranks`,
     a skewed number also gets one piece over its lower half, which scaling alone would squeeze.
     """
-    sample = rows.x[:: len(rows) // 20_000 + 1]
+    sample = spaced(len(rows), 20_000)
     terms: list[Term] = []
     for column in range(len(rows.features)) if columns is None else columns:
-        values = sample[:, column]
+        values = rows.x[sample, column]
         known = values[~np.isnan(values)].astype(float)
         if len(known) < len(values):
             terms.append((column, MISSING, 0, 1))
@@ -61,12 +62,12 @@ def strongest(rows: Rows, most: int) -> np.ndarray:
     """
     if len(rows.features) <= most:
         return np.arange(len(rows.features))
-    sample = rows.take(np.arange(0, len(rows), len(rows) // 10_000 + 1)) if len(rows) > 10_000 else rows
+    sample = rows.take(spaced(len(rows), 10_000)) if len(rows) > 10_000 else rows
     ideal = rows.task.ideal(sample.y).T
     ideal = ideal[np.argsort(-ideal.var(axis=1), kind="stable")[:10]]
     ideal = ideal - ideal.mean(axis=1, keepdims=True)
 
-    few = np.sort(sample.x[:: len(sample) // 200 + 1].T, axis=1)
+    few = np.sort(sample.x[spaced(len(sample), 200)].T, axis=1)
     edges = np.take_along_axis(few, (~np.isnan(few)).sum(axis=1, keepdims=True) * np.arange(1, 5) // 5, axis=1)
     categories = np.array([feature.kind == "category" for feature in rows.features])
     explained, groups = _between_groups(by_feature(sample.x), np.ascontiguousarray(edges), categories, ideal)

@@ -11,6 +11,7 @@ from tabpilot.recipes.scorers import on_rows
 from tabpilot.scoring.steps import Block
 from tabpilot.search.problem import Problem
 from tabpilot.search.trials import Trial
+from tabpilot.splits.folds import spaced
 
 Weights = dict[Trial, float]
 _STEPS, _SHORTLIST, _MOST_CELLS = 16, 10, 60_000
@@ -35,7 +36,7 @@ def choose_blend(
 
     A new member must pay for its cost. `trials[0]` is the baseline, which is always allowed.
     """
-    rows = rows[:: int(len(rows) * problem.task.width**0.5 // _MOST_CELLS) + 1]
+    rows = rows[spaced(len(rows), int(_MOST_CELLS / problem.task.width**0.5))]
     error = _steady_error(problem, on_rows(metric, rows), rows, trials)
     outputs = {trial: trial.output[rows] for trial in trials if trial is trials[0] or limits.allows({trial: 1})}
     alone = {trial: error(output) for trial, output in outputs.items()}

@@ -9,6 +9,7 @@ from tabpilot.recipes.views import strongest
 from tabpilot.search.problem import Problem
 from tabpilot.search.screening import bin_values
 from tabpilot.search.trials import Trial
+from tabpilot.splits.folds import spaced
 from tabpilot.tasks.base import Task
 
 
@@ -17,7 +18,7 @@ def find_suspects(problem: Problem) -> dict[str, float]:
 
     A row is predicted by the other rows of its level or bin. Numbers are taken as ranks, so skew cannot hide a leak.
     """
-    rows = problem.scheme.training[:: len(problem.scheme.training) // 10_000 + 1]
+    rows = problem.scheme.training[spaced(len(problem.scheme.training), 10_000)]
     likeliest = strongest(problem.rows(problem.features, {}, rows), 300)
     columns = [(problem.features[i].sources[0], problem.features[i].kind, problem.block[:, i]) for i in likeliest]
     return suspects_among(problem.task, problem.y, rows, columns)

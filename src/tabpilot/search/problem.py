@@ -16,6 +16,7 @@ from tabpilot.scoring.graph import Node, as_table
 from tabpilot.scoring.steps import Block, Lookup, Step
 from tabpilot.scoring.steps.base import apply_in_parts
 from tabpilot.search.cache import BlockCache
+from tabpilot.splits.folds import spaced
 from tabpilot.splits.scheme import Scheme
 from tabpilot.tasks.base import Task
 
@@ -56,7 +57,7 @@ def ancestry(makers: Makers, features: Iterable[Feature]) -> dict[str, Derived]:
 
 def describe(name: str, values: np.ndarray, **known: Any) -> Feature:
     """Count a feature's values, on a sample if there are very many."""
-    sample = values[:: len(values) // 200_000 + 1]
+    sample = values[spaced(len(values), 200_000)]
     distinct = np.unique(sample[~np.isnan(sample)])
     whole, blanks = bool((distinct == np.floor(distinct)).all()), bool(np.isnan(sample).any())
     return Feature(name, distinct=len(distinct), whole=whole, blanks=blanks, **known)
@@ -160,7 +161,7 @@ def derive(problem: Problem, makers: Makers, idea: Idea) -> Derived:
     """Fit an idea on all the training rows."""
     rows = problem.idea_rows(idea, makers, problem.scheme.training)
     step = idea.recipe.fit(rows)
-    block = step.apply(rows.take(np.arange(0, len(rows), len(rows) // 50_000 + 1)).x)
+    block = step.apply(rows.take(spaced(len(rows), 50_000)).x)
     sources = tuple(dict.fromkeys(source for feature in idea.inputs for source in feature.sources))
     names, kinds = idea.recipe.names(rows, block.shape[1]), idea.recipe.kinds(step, block.shape[1])
     outputs = [describe(n, v, kind=k, sources=sources) for n, k, v in zip(names, kinds, block.T, strict=True)]

@@ -21,6 +21,7 @@ from tabpilot.scoring.steps import Block
 from tabpilot.scoring.steps.base import apply_in_parts
 from tabpilot.scoring.steps.lookup import number_rows
 from tabpilot.search.problem import Makers, Problem
+from tabpilot.splits.folds import spaced
 
 _MOST_OUTPUTS = 4
 
@@ -104,7 +105,7 @@ class Residuals:
 
 def bin_values(values: np.ndarray, bins: int) -> np.ndarray:
     """Groups of like size by value. Missing values have one of their own, and so has any very common value."""
-    sample = np.sort(values[:: len(values) // (40 * bins) + 1])
+    sample = np.sort(values[spaced(len(values), 40 * bins)])
     edges = np.unique(np.append(sample[np.linspace(0, len(sample) - 1, bins + 1).astype(int)], np.inf))
     place = np.searchsorted(edges, values)
     common = np.searchsorted(sample, edges, "right") - np.searchsorted(sample, edges) > len(sample) / bins

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from tabpilot.search.blend import Limits, Weights, mix
 from tabpilot.search.problem import Problem
 from tabpilot.search.trials import Trial
+from tabpilot.splits.folds import spaced
 
 _CHARGE, _USUAL_WORK = 2e-4, 50
 """The share of the loss that one unit of `Trial.cost` must save, in a search of up to this many core-seconds."""
@@ -16,7 +17,7 @@ _CHARGE, _USUAL_WORK = 2e-4, 50
 
 def choose_copies(problem: Problem, weights: Weights, limits: Limits, work: float) -> dict[Trial, int]:
     """Add the fold model that saves most for its cost, while it pays. The longer the search, the less it must save."""
-    rows = problem.scheme.search[:: len(problem.scheme.search) // 20_000 + 1]
+    rows = problem.scheme.search[spaced(len(problem.scheme.search), 20_000)]
     loss = problem.task.losses(problem.learnable[rows], mix(weights, rows)) @ problem.fit_weight[rows] / len(rows)
     charge = _CHARGE * loss * min(1, _USUAL_WORK / (work + 1))
     copies = dict.fromkeys(weights, 1)

@@ -15,7 +15,7 @@ from tabpilot.recipes.contracts import Control, Feature, Fitted, Learner, Rows
 from tabpilot.recipes.views import strongest
 from tabpilot.scoring.steps import Block, Chain, Mean, Select, Step
 from tabpilot.search.problem import Makers, Problem
-from tabpilot.splits.folds import sample_rows
+from tabpilot.splits.folds import sample_rows, spaced
 from tabpilot.splits.scheme import Split
 
 
@@ -99,7 +99,7 @@ def fit_split(
 
     seed = (candidate.seed + 7919 * index) % 2**31
     train = split.train[sample_rows(problem.task.strata(problem.y[split.train]), candidate.rows, seed)]
-    stop = rows(split.stop[:: len(split.stop) // 50_000 + 1]) if len(split.stop) and learner.stops_early else None
+    stop = rows(split.stop[spaced(len(split.stop), 50_000)]) if len(split.stop) and learner.stops_early else None
     control = Control(seed, problem.loss, stop, iterations, deadline, allowance.threads)
     training = rows(train)
     narrow = len(candidate.features) > (candidate.most_features or math.inf) and not learner.reads_table
@@ -115,7 +115,7 @@ def fit_split(
     if not all(np.isfinite(part).all() for part in [*output, fitted.step.apply(one)]):
         raise ValueError("Some of its predictions are missing or infinite.")
     row_seconds = min(timeit.repeat(lambda: fitted.step.apply(one), number=1, repeat=3))
-    common = problem.scheme.training[:: len(problem.scheme.training) // 200 + 1]
+    common = problem.scheme.training[spaced(len(problem.scheme.training), 200)]
     sample = fitted.step.apply(rows(common).x) if split.ships else None
     seconds = max(time.perf_counter() - started, time.process_time() - used)  # What one thread would have taken.
     return Fit(fitted, asked, np.concatenate(output), sample, seconds, row_seconds, late)

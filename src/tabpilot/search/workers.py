@@ -55,7 +55,7 @@ class Workers(Pool):
 
     def __init__(self, count: int, folder: Path | None = None, threaded: bool = False) -> None:
         self._start = partial(_start_worker, folder, threaded)
-        self._spares, self._busy = _spares.get(), set[int]()
+        self._spares, self._busy = None if folder or threaded else _spares.get(), set[int]()
         self._processes = [self._spares.pop() if self._spares else self._start() for _ in range(count)]
         super().__init__(count)
 

@@ -1,6 +1,8 @@
-"""Giving each row a fold."""
+"""Giving each row a fold, and taking samples."""
 
 import numpy as np
+
+_GOLDEN = (5**0.5 - 1) / 2
 
 
 def deal_folds(strata: np.ndarray, groups: np.ndarray | None, count: int, seed: int) -> np.ndarray:
@@ -22,6 +24,17 @@ def time_blocks(times: np.ndarray, count: int) -> np.ndarray:
     """At most `count` blocks of like size in time order, numbered from 0. Rows at one time share a block."""
     earlier = np.searchsorted(np.sort(times), times)
     return np.unique(earlier * count // len(times), return_inverse=True)[1].astype(np.int16)
+
+
+def spaced(count: int, most: int) -> np.ndarray:
+    """Up to `most` of `count` positions, in order and spread evenly. They are the same each time.
+
+    A plain stride would fall in step with rows that take turns, such as two shops' or two classes', and see one kind.
+    """
+    stride = count // most + 1
+    starts = np.arange(0, count, stride)
+    positions = starts + (np.arange(len(starts)) * _GOLDEN % 1 * stride).astype(np.intp)
+    return positions[positions < count]
 
 
 def sample_rows(strata: np.ndarray, most: int | None, seed: int) -> np.ndarray:

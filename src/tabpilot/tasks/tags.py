@@ -60,6 +60,9 @@ class Tags(Stored):
         if rare := list(compress(every, ~learnable)):
             message = f"Tags that fewer than {LEAST_ROWS} rows have, or lack, are left out: {listed(rare)}."
             findings.append(Finding("rare-class", (series.name,), message))
+        if blank := series.null_count() * (not series.dtype.is_nested()):
+            message = f"A blank in {series.name!r} means no tags. If those {blank:,} were never tagged, take them out."
+            findings.append(Finding("assumed", (series.name,), message))
         return cls(series.name, tuple(sorted(compress(every, learnable))))
 
     def describe(self) -> str:

@@ -5,7 +5,6 @@ import math
 import os
 import sys
 import tempfile
-import time
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -26,7 +25,7 @@ def has_gpu() -> bool:
 
 
 def fit_where_fastest(fit: Callable[[bool], Fitted], rows: Rows, control: Control, failure: type[Exception]) -> Fitted:
-    """Call `fit(on_gpu)`. A run's workers take turns at the card, and after its library's `failure` use the CPU.
+    """Call `fit(on_gpu)`. The CPU is used while another worker has the card, and after the library's `failure`.
 
     A GPU gives other trees than a CPU, so a run with no time limit, which must repeat exactly, never uses one.
     """
@@ -35,7 +34,7 @@ def fit_where_fastest(fit: Callable[[bool], Fitted], rows: Rows, control: Contro
 
         turn = Path(tempfile.gettempdir(), f"tabpilot-gpu-{os.getppid()}.lock")
         try:
-            with FileLock(turn, timeout=max(0, control.deadline - time.time()) / 2):
+            with FileLock(turn, timeout=0):
                 return fit(True)
         except TimeoutError:
             pass

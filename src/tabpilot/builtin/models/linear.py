@@ -72,7 +72,10 @@ class Linear(Learner):
 
 def ceiling_for(link: Link, rows: Rows) -> float | None:
     """Effects that multiply can carry an unusual row far past any target, so stop where only a few rows have been."""
-    return float(np.quantile(rows.y, max(0.99, 1 - 5 / len(rows)))) if link == "exp" else None
+    if link != "exp":
+        return None
+    ceiling = np.quantile(rows.y, max(0.99, 1 - 5 / len(rows)))
+    return float(ceiling if ceiling > rows.y.mean() else rows.y.max())  # Those few may be all that are not zero.
 
 
 def fit_linear(

@@ -19,6 +19,7 @@ from tabpilot.recipes.views import strongest
 from tabpilot.scoring.steps import Chain, Curves, Select
 from tabpilot.scoring.steps.base import apply_in_parts, by_feature
 from tabpilot.scoring.steps.dense import locate
+from tabpilot.splits.folds import spaced
 from tabpilot.tasks.base import invert_link
 
 _MOST_FEATURES, _CHECKS, _PATIENCE = 150, 24, 10
@@ -94,7 +95,7 @@ class MLP(Learner):
         select = Select(strongest(rows, _MOST_FEATURES))
         x = select.apply(rows.x) if len(rows.features) > _MOST_FEATURES else rows.x
         ideal = rows.task.ideal(rows.y)
-        sample = x[:: len(x) // 10_000 + 1].T
+        sample = x[spaced(len(x), 10_000)].T
         embeddings = [
             self._embedding(rows.features[c], values) for c, values in zip(select.columns, sample, strict=True)
         ]

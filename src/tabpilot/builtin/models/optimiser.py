@@ -14,6 +14,8 @@ from tabpilot.kernels import kernel
 BAND = 128
 """A layer with more inputs is turned in bands of this many, which keeps the cost in proportion to its size."""
 _EARLY_TURNS, _LEAST_WAIT, _MOST_TURNS = (1, 10, 25), 50, 30
+_TINY = np.float32(1e-20)
+"""Keeps the moments of dead units out of the slow subnormal range."""
 
 
 def turns(steps: int) -> int:
@@ -32,7 +34,7 @@ class Band:
     def observe(self, inputs: np.ndarray, slopes: np.ndarray) -> None:
         for spread, values in zip(self.spreads, (inputs[:, self.inputs], slopes), strict=True):
             spread *= np.float32(0.9)
-            spread += values.T @ values
+            spread += values.T @ values + _TINY
 
     def turn(self) -> None:
         """Find the axes again, and carry the moments over to them."""
@@ -80,10 +82,9 @@ class Optimiser:
 @kernel
 def _adam(gradient: np.ndarray, first: np.ndarray, second: np.ndarray) -> None:
     """Update the moments, and turn the gradient into the direction of the step."""
-    tiny = np.float32(1e-20)  # Keeps the moments of dead units out of the slow subnormal range.
     for i in range(len(gradient)):
-        first[i] += np.float32(0.1) * (gradient[i] + tiny - first[i])
-        second[i] += np.float32(0.02) * (gradient[i] * gradient[i] + tiny - second[i])
+        first[i] += np.float32(0.1) * (gradient[i] + _TINY - first[i])
+        second[i] += np.float32(0.02) * (gradient[i] * gradient[i] + _TINY - second[i])
         gradient[i] = first[i] / (np.sqrt(second[i]) + np.float32(1e-8))
 
 

@@ -13,6 +13,7 @@ from tabpilot.builtin.models.gpu import fit_where_fastest
 from tabpilot.builtin.models.trees import Tree, forest_of
 from tabpilot.recipes.contracts import Brief, Control, Fitted, Proposal, Rows
 from tabpilot.scoring.steps import Forest
+from tabpilot.splits.folds import spaced
 from tabpilot.tasks.base import Link, invert_link
 
 _BINNING_ROWS = 50_000
@@ -83,8 +84,8 @@ class XGBoost(Booster):
             "nthread": 1,
             "device": "cuda" if on_gpu else "cpu",
         } | ({"num_class": rows.task.width} if objective == "multiclass" else {})
-        stride = len(rows) // _BINNING_ROWS + 1
-        bins = xgboost.QuantileDMatrix(rows.x[::stride], nthread=1) if stride > 1 else None
+        sample = spaced(len(rows), _BINNING_ROWS)
+        bins = xgboost.QuantileDMatrix(rows.x[sample], nthread=1) if len(sample) < len(rows) else None
         data = matrix(xgboost.QuantileDMatrix, rows, ref=bins)  # A byte for each value; a DMatrix takes eight more.
         stop = [matrix(xgboost.DMatrix, control.stop)] if control.stop else []
         booster = xgboost.Booster(parameters, [data, *stop])

@@ -10,6 +10,7 @@ from tabpilot.kernels import kernel
 from tabpilot.recipes.contracts import Rows
 from tabpilot.scoring.steps.text import TextLinear
 from tabpilot.scoring.steps.text.readings import ENTRY, unpack, unpack_dense
+from tabpilot.splits.folds import spaced
 from tabpilot.tasks.base import Link
 
 _COLUMNS_LENGTH = 0.4
@@ -64,7 +65,7 @@ class Scaling:
                 centres.append(np.zeros(0))
                 scales.append(_ngram_scales(part[0], part[1], ideal, contrast))
             else:
-                sample = part[:: len(part) // 2_000 + 1]
+                sample = part[spaced(len(part), 2_000)]
                 length = vector_length if feature.kind == "vectors" else _COLUMNS_LENGTH
                 centres.append(sample.mean(axis=0))
                 scales.append(length / np.sqrt(sample.var(axis=0).sum(keepdims=True) + 1e-4))

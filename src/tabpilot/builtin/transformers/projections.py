@@ -9,11 +9,12 @@ from tabpilot.builtin.transformers.numbers import numbers_among
 from tabpilot.recipes.contracts import Feature, Idea, Rows, Transformer
 from tabpilot.recipes.views import dense_view
 from tabpilot.scoring.steps import Basis, Chain, Distances, Network, Step
+from tabpilot.splits.folds import spaced
 from tabpilot.tasks.base import Task
 
 
 def _scaled_sample(rows: Rows, levels: int = 32) -> tuple[Basis, np.ndarray]:
-    sample = rows.take(np.arange(0, len(rows), len(rows) // 4_000 + 1))
+    sample = rows.take(spaced(len(rows), 4_000))
     basis = dense_view(sample, levels)
     return basis, basis.apply(sample.x).astype(float)
 
