@@ -163,10 +163,12 @@ class Search:
             yield from self._affordable(replace(p, label=f"{label}, longer", promise=1) for p in fitting[-1:])
 
     def _tune(self) -> None:
-        """Draw variants of the learners in proportion to their weight in the blend."""
+        """Draw variants of the learners so that their time is in proportion to their weight in the blend."""
         seed, blind = self.settings.seed + len(self.trials), self.problem.scheme.rotates
         tuners = {learner.name: Tuner(learner, seed, blind) for learner in self.learners}
         spent, last_gain = defaultdict[str, float](float), len(self.trials)
+        for trial in self.trials:  # A family that has cost much and earned no weight gets no further turn.
+            spent[trial.candidate.recipe] += trial.work
 
         def candidates() -> Iterator[Candidate]:
             shares = defaultdict[str, float](float)

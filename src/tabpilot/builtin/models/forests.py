@@ -10,6 +10,8 @@ import numpy as np
 from tabpilot.builtin.models.trees import Tree, forest_of
 from tabpilot.recipes.contracts import Brief, Control, Fitted, Learner, Proposal, Rows
 
+_FEWEST_TREES = 16
+
 
 @dataclass(frozen=True)
 class ExtraTrees(Learner):
@@ -42,8 +44,11 @@ class ExtraTrees(Learner):
         each *= 1 + brief.task.width // 20 / 4
         # The second bound keeps the file small: every leaf holds a value for each class.
         most = min(100, 150_000 * self.leaf_rows / brief.rows / brief.task.width**0.5)
-        trees = int(max(16, min(share * brief.seconds / each, most)))
-        return Proposal(label, replace(self, trees=trees), trees * each * 1.2, self.promise)
+        affordable = share * brief.seconds / each
+        trees = int(max(_FEWEST_TREES, min(affordable, most)))
+        # Where even the fewest trees overrun their share, the time does more for other models.
+        promise = self.promise * min(1.0, affordable / _FEWEST_TREES) ** 0.5
+        return Proposal(label, replace(self, trees=trees), trees * each * 1.2, promise)
 
     def fit(self, rows: Rows, control: Control) -> Fitted:
         from sklearn import ensemble
