@@ -4,6 +4,7 @@ import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from statistics import mode
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from tabpilot.search.tuning import Tuner
 from tabpilot.settings import Settings
 
 _PATIENCE = 40
-"""Tuning ends after this many trials in a row that neither beat nor join the blend."""
+"""After this many trials in a row with no gain, the family that had most of them is tuned no more."""
 
 
 class Search:
@@ -173,7 +174,7 @@ class Search:
         def candidates() -> Iterator[Candidate]:
             shares = defaultdict[str, float](float)
             for turn in itertools.count():
-                if not tuners or len(self.trials) - last_gain > _PATIENCE or self.runner.left() <= 0.2:
+                if not tuners or self.runner.left() <= 0.2:
                     return
                 if turn % 4 == 0:
                     shares.clear()
@@ -198,6 +199,9 @@ class Search:
                 tuners[name].tell(trial, self._error(trial))
                 if all(self._error(trial) < self._error(t) for t in self.trials[:-1] if t.candidate.recipe == name):
                     last_gain = len(self.trials)
+            if len(self.trials) - last_gain > _PATIENCE:
+                tuners.pop(mode(t.candidate.recipe for t in self.trials[last_gain:]), None)
+                last_gain = len(self.trials)
 
     def _run(self, candidates: Iterable[Candidate]) -> None:
         for _ in self.runner.run(candidates):
