@@ -40,13 +40,14 @@ class Labelled:
     targets: list[Target]
     weight: np.ndarray
     times: np.ndarray | None = None
+    tags: Tags | None = None
 
     def take(self, rows: np.ndarray) -> Self:
         if len(rows) == len(self.positions):
             return self
         targets = [replace(target, y=target.y[rows]) for target in self.targets]
         times = None if self.times is None else self.times[rows]
-        return type(self)(self.table[rows], self.positions[rows], targets, self.weight[rows], times)
+        return type(self)(self.table[rows], self.positions[rows], targets, self.weight[rows], times, self.tags)
 
 
 @dataclass(frozen=True)
@@ -94,7 +95,8 @@ def strata_of(targets: list[Target]) -> np.ndarray:
 
 def label_training(table: pl.DataFrame, settings: Settings, findings: list[Finding]) -> Labelled:
     """Infer each target's task, and keep the rows that can be learnt from."""
-    labels = _labels(table, settings, find_tags(table, settings, findings))
+    tags = find_tags(table, settings, findings)
+    labels = _labels(table, settings, tags)
     name = "binary" if settings.task == "multilabel" else settings.task
     kinds = settings.column_kinds
     tasks = [infer_task(one, name, settings.metric, settings.positive_class, kinds.get(one.name)) for one in labels]
@@ -109,14 +111,14 @@ def label_training(table: pl.DataFrame, settings: Settings, findings: list[Findi
         raise TabpilotError(
             f"Only {counted(len(labelled.positions), 'training row')} can be used. At least 4 are needed."
         )
-    return labelled
+    return replace(labelled, tags=tags)
 
 
 def build_dataset(
     training: Labelled, tables: dict[str, pl.DataFrame], settings: Settings, findings: list[Finding]
 ) -> Dataset:
     """`training` is what is used of the training table."""
-    tags, validation = find_tags(tables["training"], settings, []), tables.get("validation")
+    tags, validation = training.tags, tables.get("validation")
     inputs = training.table.drop(*{*settings.role_columns, *settings.drop_columns})
     if not inputs.width:
         raise TabpilotError("There are no columns left to predict from.")
