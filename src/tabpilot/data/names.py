@@ -1,5 +1,6 @@
 """Column names: refusing repeats, and finding a column whose name was written a little differently."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Iterable
 
@@ -7,6 +8,11 @@ import polars as pl
 
 from tabpilot.data.levels import folded
 from tabpilot.errors import TabpilotError, listed
+
+
+def name_words(name: str) -> str:
+    """A name in plain words, so that `startDate` and `start_date` are both "start date"."""
+    return re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", " ", name).strip().lower()
 
 
 def refuse_repeats(names: Iterable[str]) -> None:

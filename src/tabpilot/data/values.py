@@ -6,6 +6,7 @@ import polars as pl
 
 from tabpilot.data.dates import DAY, as_date, looks_like_date
 from tabpilot.data.levels import find_levels, level_codes
+from tabpilot.data.names import name_words
 from tabpilot.data.numbers import CURRENCY, as_number, looks_numeric
 from tabpilot.data.text import as_text, filled_sample, is_text, unread_rows
 
@@ -40,7 +41,7 @@ def natural_numbers(series: pl.Series, strays: bool = False) -> pl.Series | None
 
 def natural_dates(series: pl.Series, strays: bool = False) -> pl.Series | None:
     """The column as dates, if that is what it holds. Only with `strays` are numbers guessed to be counts of days."""
-    named = strays and _names_a_date(series.name)
+    named = strays and bool(_DATE_NAME.fullmatch(name_words(series.name)))
     if not (is_text(series) or (named and series.dtype.is_numeric())):
         return None
     sample = filled_sample(series, 60)
@@ -72,11 +73,6 @@ def as_labels(series: pl.Series) -> pl.Series:
 def day_counts(sample: pl.Series) -> pl.Series:
     """The values that could be a spreadsheet's dates, such as 45123."""
     return sample.filter(sample.str.contains(_DAY_COUNT))
-
-
-def _names_a_date(name: str) -> bool:
-    words = re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", " ", name)
-    return bool(_DATE_NAME.fullmatch(words.strip().lower()))
 
 
 def _likely_days(sample: pl.Series) -> int:

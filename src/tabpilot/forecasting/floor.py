@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 
+from tabpilot.data.names import name_words
 from tabpilot.errors import counted
 from tabpilot.findings import Finding
 from tabpilot.scoring.forecast.panel import mean_present
@@ -28,7 +29,7 @@ def infer_floor(target: str, y: np.ndarray, settings: Settings, findings: list[F
 
 def _is_amount(target: str, y: np.ndarray) -> bool:
     """Having stayed above zero is not enough, since a falling balance has too."""
-    words, least = re.sub(r"_|(?<=[a-z])(?=[A-Z])", " ", target).lower(), np.nanmin(y)
+    words, least = name_words(target), np.nanmin(y)
     named = re.search(_AMOUNT, words)
     if (re.search(_SIGNED, words) and not named) or (least < 0 and not _only_returns(y)):
         return False
