@@ -1,11 +1,23 @@
 """The error that users can fix, and help with wording it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
 class TabpilotError(ValueError):
     """A mistake in the data or settings. The message names the thing, the value and the way out."""
+
+
+@contextmanager
+def blaming(doing: str) -> Iterator[None]:
+    """Another library's failure becomes an error that says what was being done."""
+    try:
+        yield
+    except TabpilotError:
+        raise
+    except Exception as error:
+        raise TabpilotError(f"{doing} failed: {type(error).__name__}: {error!s:.500}") from error
 
 
 def listed(names: Iterable[object], most: int = 8) -> str:

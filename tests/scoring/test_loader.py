@@ -51,7 +51,7 @@ def outcome(path, rows):
         assert len(model.predict(rows[:30])) == 30 and model.predict_row(rows.row(0, named=True))
         assert repr(model) and FeedWatch(model)
     except tp.TabpilotError as error:
-        assert re.search("lack columns|(network|tokenizer) cannot run", str(error))
+        assert re.search("lack columns|(network|tokenizer), which may be damaged", str(error))
     return "scored"
 
 

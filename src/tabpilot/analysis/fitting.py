@@ -10,12 +10,12 @@ import numpy as np
 import polars as pl
 
 import tabpilot
-from tabpilot.analysis.predictors import blaming, open_predictor, score_rows
+from tabpilot.analysis.predictors import open_predictor, score_rows
 from tabpilot.analysis.rows import Rows
 from tabpilot.analysis.scored import Scored
 from tabpilot.data.numbers import as_number
 from tabpilot.data.values import natural_type
-from tabpilot.errors import TabpilotError
+from tabpilot.errors import TabpilotError, blaming
 from tabpilot.experiment.keeper import throwaway_runs
 from tabpilot.experiment.results import Experiment, open_experiment
 from tabpilot.findings import Finding

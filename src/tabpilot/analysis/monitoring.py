@@ -12,13 +12,13 @@ import polars as pl
 from tabpilot.analysis.drift import Drift, mean_shift, measure_drift, sketches_of
 from tabpilot.analysis.evaluation import defined
 from tabpilot.analysis.measures import measure
-from tabpilot.analysis.predictors import blaming, open_model, score_rows
+from tabpilot.analysis.predictors import open_model, score_rows
 from tabpilot.analysis.reportable import Reportable
 from tabpilot.analysis.rows import Rows
 from tabpilot.analysis.scored import Scored
 from tabpilot.data.names import match_columns
 from tabpilot.data.text import is_blank
-from tabpilot.errors import TabpilotError
+from tabpilot.errors import TabpilotError, blaming
 from tabpilot.findings import Finding
 from tabpilot.metrics.significance import same_shares
 from tabpilot.scoring.model import MODEL_FILE, Model

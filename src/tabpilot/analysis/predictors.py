@@ -1,8 +1,7 @@
 """Scoring labelled rows with any of the things that can be judged: a model, an estimator or columns of predictions."""
 
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -13,7 +12,7 @@ from tabpilot.analysis.arrays import as_columns, code_classes, pair_up
 from tabpilot.analysis.rows import Rows
 from tabpilot.analysis.scored import Kind, Scored, count_unseen_as_errors, usable_rows
 from tabpilot.data.names import match_columns
-from tabpilot.errors import TabpilotError, unknown
+from tabpilot.errors import TabpilotError, blaming, unknown
 from tabpilot.experiment.results import Experiment
 from tabpilot.findings import Finding
 from tabpilot.scoring.model import Head, Model, load
@@ -87,17 +86,6 @@ def open_model(source: Any, trust: bool = False) -> Model:
     if not isinstance(model, Model):
         raise TabpilotError(f"This needs a tabpilot model, not {type(model).__name__}.")
     return model
-
-
-@contextmanager
-def blaming(doing: str) -> Iterator[None]:
-    """Another library's failure becomes an error that says what was being done."""
-    try:
-        yield
-    except TabpilotError:
-        raise
-    except Exception as error:
-        raise TabpilotError(f"{doing} failed: {type(error).__name__}: {error}") from error
 
 
 def score_rows(predictor: Any, rows: Rows, findings: list[Finding], choices: Choices | None = None) -> list[Scored]:

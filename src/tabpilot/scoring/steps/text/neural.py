@@ -1,8 +1,7 @@
 """Networks and pretrained encoders, as ONNX graphs."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -10,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tabpilot.archive import Stored, require, require_array
-from tabpilot.errors import TabpilotError
+from tabpilot.errors import blaming
 from tabpilot.scoring.steps.base import MOST_WIDTH, Block, Form, Step
 from tabpilot.scoring.steps.text.linear import unit_length
 from tabpilot.scoring.steps.text.readings import (
@@ -31,17 +30,8 @@ if TYPE_CHECKING:
 _BATCH_TOKENS = 384
 """Few enough that a layer's activations stay in the processor's cache."""
 _MOST_AVERAGED_BYTES = 10e6
-
-
-@contextmanager
-def _running(part: str) -> Iterator[None]:
-    """Only its own library can check a network or a tokenizer, and a model loads without that."""
-    try:
-        yield
-    except TabpilotError:
-        raise
-    except Exception as error:
-        raise TabpilotError(f"The model's {part} cannot run, so its file may be damaged: {error!s:.300}") from error
+_RUNNING = "Running the model's {}, which may be damaged,"
+"""Only its own library can check a network or a tokenizer, and a model loads without that."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +60,7 @@ class OnnxGraph(Stored):
         providers = [name for name in runtime.get_available_providers() if name.startswith(("CUDA", "CPU"))]
         return runtime.InferenceSession(self.content.tobytes(), options, providers)
 
-    @_running("network")
+    @blaming(_RUNNING.format("network"))
     def run(self, sequences: Sequence[np.ndarray]) -> np.ndarray:
         """A batch holds texts of exactly one length, so nothing is padded and no text affects another."""
         by_length = defaultdict(list)
@@ -105,7 +95,7 @@ class Subwords(Reading):
         require_texts(inputs)
         return "tokens"
 
-    @_running("tokenizer")
+    @blaming(_RUNNING.format("tokenizer"))
     def ids(self, texts: Sequence[str]) -> list[np.ndarray]:
         encoded = (self._tokenizer.encode(text[: 12 * self.most]).ids for text in texts)
         return [np.array(ids[:-1][: self.most - 1] + ids[-1:], np.int32) for ids in encoded]
