@@ -3,10 +3,12 @@
 import numpy as np
 import polars as pl
 import pytest
+from scipy.stats import skew
 from sklearn.metrics import roc_auc_score
 from tables import codes, finding, numbers, with_target
 
 import tabpilot as tp
+from tabpilot.search.journal import Journal
 
 QUICK = {"models": "lightgbm"}
 
@@ -134,3 +136,13 @@ def test_a_row_counter_is_not_learnt_from_a_sample_of_sorted_rows(train):
     table, _ = numbers(40_000)
     experiment = train(with_target(table.with_row_index("line"), np.arange(40_000) >= 20_000), models="linear")
     assert finding(experiment, "identifier").columns == ("line",) and experiment.score.value < 0.56
+
+
+def test_folds_that_differ_on_the_targets_skew_ship_the_model_that_was_scored(train):
+    table, rng = numbers(1200)
+    spread = np.exp(0.3 * table["x0"].to_numpy() + rng.normal(0, 0.05, 1200))
+    y = min((spread**power for power in np.linspace(0.5, 2, 300)), key=lambda y: abs(skew(y) - 1))
+    experiment = train(with_target(table, y), **QUICK, accuracy=3)
+    journal = Journal(experiment.folder)
+    assert {journal.step(journal.trials[1], [k]).link for k in range(5)} == {"identity", "exp"}
+    assert tp.evaluate(experiment.model, with_target(table, y)).metrics["rmse"] < experiment.score.high

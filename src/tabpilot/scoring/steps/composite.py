@@ -98,7 +98,8 @@ class Mean(Parallel):
     def of(steps: Sequence[Step]) -> Step:
         if len(steps) == 1:
             return steps[0]
-        alike = len({type(step) for step in steps}) == 1
+        # Margins on different links cannot be averaged, and folds can differ on whether a target is skewed.
+        alike = len({(type(step), getattr(step, "link", None)) for step in steps}) == 1
         return (alike and steps[0].mean(steps)) or Mean(tuple(steps))
 
     def apply(self, x: Any) -> Block:

@@ -86,7 +86,7 @@ class TextLinear(Step):
     @classmethod
     def mean(cls, steps: Sequence["TextLinear"]) -> Step | None:
         """Fold models share their readings, so the mean of their margins is one model."""
-        if len({(step.link, step.span) for step in steps}) > 1:
+        if len({step.span for step in steps}) > 1:
             return None
         weights = []
         for parts in zip(*(step.weights for step in steps), strict=True):
