@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
-from tables import finding, numbers
+from tables import finding, numbers, with_target
 
 from tabpilot.data import sampling
 from tabpilot.data.parts import Spool
@@ -90,3 +90,13 @@ def test_a_target_with_commas_is_read_by_the_decimal_setting(saved):
         Source(saved("x,y\n" + 'a,"152,000"\n' * 900), decimal="."), ["y"], at_most(500), 0, []
     )
     assert set(sample.table["y"]) == {"152000"}
+
+
+@pytest.mark.parametrize("large_bytes", [1000, 1e9], ids=["as it is read", "in memory"])
+def test_a_sample_does_not_make_a_rare_class_likelier(train, monkeypatch, tmp_path, large_bytes):
+    monkeypatch.setattr(tables, "_LARGE_BYTES", large_bytes)
+    table, _ = numbers(200_000, 2)
+    with_target(table, np.arange(200_000) % 5000 == 0).write_parquet(tmp_path / "rows.parquet")
+    experiment = train(tmp_path / "rows.parquet", models="linear", transformers=[])
+    assert experiment.model.predict(table[:5000])["y.True"].mean() == pytest.approx(1 / 5000, rel=0.5)
+    assert experiment.model.about["inputs"] == ["x0", "x1"]

@@ -21,10 +21,11 @@ def test_a_group_is_never_divided(groups):
     assert len(set(zip(groups, folds, strict=True))) == len(set(groups))
 
 
-def test_a_sample_keeps_a_rare_class():
+def test_a_sample_keeps_a_rare_class_at_its_own_share():
     labels = np.append(np.zeros(50_000, int), [1, 1, 1])
-    chosen = sample_rows(labels, 1000, 0)
+    chosen, weight = sample_rows(labels, 1000, 0)
     assert labels[chosen].sum() == 3 and 900 < len(chosen) < 1100
+    assert np.average(labels[chosen], weights=weight) == pytest.approx(labels.mean(), rel=0.1)
 
 
 def schemes():

@@ -24,6 +24,8 @@ from tabpilot.errors import TabpilotError
 from tabpilot.findings import Finding
 
 _BATCH_BYTES, _FEWEST_OF_A_CLASS, _MOST_CODES = 64_000_000, 20, 10
+SAMPLE_WEIGHT = "(weight in the sample)"
+"""The column that gives a rare class its own share again, in a sample that has favoured it."""
 
 
 @dataclass(frozen=True)
@@ -61,8 +63,10 @@ def read_sample(
         batches = (match_columns(rows, targets) for rows in slices)
         first = next(batches)
         cap, numbered = cap_for(first), [series.name for series in first if _is_counter(series)]
-        parts = _draw(chain([first], batches), targets, cap.rows, seed)
+        parts, weight = _draw(chain([first], batches), targets, cap.rows, seed)
     table = settle_doubts(joined(parts, source), source.decimal, source.date_order)
+    if (weight < 1).any():
+        table = table.with_columns(pl.Series(SAMPLE_WEIGHT, weight))
     return Sample(table, slices.rows, [name for name in numbered if table[name].n_unique() == len(table)], cap)
 
 
@@ -73,8 +77,10 @@ def _is_counter(series: pl.Series) -> bool:
         return False
 
 
-def _draw(batches: Iterable[pl.DataFrame], targets: Sequence[str], most: int, seed: int) -> list[pl.DataFrame]:
-    """Every row draws a lot, and the lowest are kept: `most` of them, and a few of each class.
+def _draw(
+    batches: Iterable[pl.DataFrame], targets: Sequence[str], most: int, seed: int
+) -> tuple[list[pl.DataFrame], np.ndarray]:
+    """Every row draws a lot, and the lowest are kept: `most` of them, and a few of each class. Weights come too.
 
     A row that is kept for its class has 1 taken from its lot, which is given back if the target is no class after all.
     """
@@ -100,8 +106,22 @@ def _draw(batches: Iterable[pl.DataFrame], targets: Sequence[str], most: int, se
         lots.append(drawn[drawn < bar])
         if sum(map(len, lots)) > 1.2 * most:
             bar = thin()
-    thin()
-    return parts
+    rate, weights = thin(), [np.ones(sum(map(len, parts)))]
+    for name in [name for name, totals in classes.items() if totals and rate < 1]:
+        labels = pl.concat(_labels(part.get_column(name, default=pl.Series([None] * len(part)))) for part in parts)
+        weights.append(_fair_weights(labels, classes[name], rate))
+    return parts, np.min(weights, axis=0)
+
+
+def _labels(target: pl.Series) -> pl.Series:
+    return target.cast(pl.String).alias("value")
+
+
+def _fair_weights(labels: pl.Series, totals: Counter, rate: float) -> np.ndarray:
+    """Under 1 for each class with so few rows that those kept for its sake are a large part of them."""
+    kept = labels.drop_nulls().value_counts().filter(pl.col("count") < 10 * _FEWEST_OF_A_CLASS)
+    fair = {label: rate * totals[label] / count for label, count in kept.iter_rows()}
+    return labels.replace_strict(fair, default=1.0, return_dtype=pl.Float64).to_numpy()
 
 
 def _kept(rows: pl.DataFrame, wanted: np.ndarray) -> pl.DataFrame:
@@ -115,8 +135,8 @@ def _first_of_their_class(target: pl.Series, seen: Counter, limit: int) -> list[
     amounts = looks_numeric(filled_sample(values)).all()
     if len(values) > (most := _MOST_CODES if amounts else max(_MOST_CODES, limit // 200)):
         return None
-    firsts, places = [], pl.DataFrame({"value": target}).with_row_index().drop_nulls()
-    for value, rows in places.group_by("value").agg(pl.col("index").head(_FEWEST_OF_A_CLASS)).iter_rows():
+    firsts, places = [], _labels(target).to_frame().with_row_index().drop_nulls().group_by("value")
+    for value, rows, count in places.agg(pl.col("index").head(_FEWEST_OF_A_CLASS), pl.len()).iter_rows():
         firsts += rows[: max(0, _FEWEST_OF_A_CLASS - seen[value])]
-        seen[value] += len(rows)
+        seen[value] += count
     return firsts if len(seen) <= most else None

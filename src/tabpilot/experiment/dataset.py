@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from tabpilot.data.infer import infer_schema, merged_spellings
+from tabpilot.data.sampling import SAMPLE_WEIGHT
 from tabpilot.data.schema import Schema
 from tabpilot.data.text import as_text
 from tabpilot.data.values import as_labels
@@ -119,7 +120,7 @@ def build_dataset(
 ) -> Dataset:
     """`training` is what is used of the training table."""
     tags, validation = training.tags, tables.get("validation")
-    inputs = training.table.drop(*{*settings.role_columns, *settings.drop_columns})
+    inputs = training.table.drop(*{*settings.role_columns, *settings.drop_columns}).drop(SAMPLE_WEIGHT, strict=False)
     if not inputs.width:
         raise TabpilotError("There are no columns left to predict from.")
     keep = {*settings.keep_columns, *settings.monotonic, settings.time_column or ""}
@@ -190,6 +191,8 @@ def _label(
         leave_out(good, series.name, f"the target {series.name!r} is blank or infinite")
     weight = checks.read_weights(table, settings.weight_column)
     leave_out(weight > 0, settings.weight_column or "", f"their weight in {settings.weight_column!r} is 0")
+    if SAMPLE_WEIGHT in table:
+        weight = weight * table[SAMPLE_WEIGHT].to_numpy()
     times = None
     if settings.time_column:
         times = checks.read_times(table[settings.time_column])

@@ -1,7 +1,7 @@
 """Everything about a run that follows from its tables and settings alone, before any search."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -57,7 +57,8 @@ class Study:
         plan = plan or make_plan(training, settings, workers)
         if plan.rows:
             total = len(training.positions)
-            training = training.take(sample_rows(strata_of(training.targets), plan.rows, settings.seed))
+            kept, weight = sample_rows(strata_of(training.targets), plan.rows, settings.seed)
+            training = replace(training.take(kept), weight=training.weight[kept] * weight)
             message = f"A sample of {len(training.positions):,} of {total:,} rows is used, because {plan.why_sampled}."
             findings.append(Finding("sampled", (), message))
         data = build_dataset(training, tables, settings, findings)

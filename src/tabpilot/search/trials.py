@@ -98,10 +98,11 @@ def fit_split(
         return problem.rows(candidate.features, makers, which, split=place, table=learner.reads_table)
 
     seed = (candidate.seed + 7919 * index) % 2**31
-    train = split.train[sample_rows(problem.task.strata(problem.y[split.train]), candidate.rows, seed)]
+    kept, weight = sample_rows(problem.task.strata(problem.y[split.train]), candidate.rows, seed)
     stop = rows(split.stop[spaced(len(split.stop), 50_000)]) if len(split.stop) and learner.stops_early else None
     control = Control(seed, problem.loss, stop, iterations, deadline, allowance.threads)
-    training = rows(train)
+    training = rows(split.train[kept])
+    training = replace(training, weight=training.weight * weight / weight.mean())
     narrow = len(candidate.features) > (candidate.most_features or math.inf) and not learner.reads_table
     fitted = _fit_narrowed(learner, training, control, candidate) if narrow else learner.fit(training, control)
     late = control.late

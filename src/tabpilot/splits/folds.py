@@ -37,11 +37,16 @@ def spaced(count: int, most: int) -> np.ndarray:
     return positions[positions < count]
 
 
-def sample_rows(strata: np.ndarray, most: int | None, seed: int) -> np.ndarray:
-    """The positions, in order, of about `most` rows. Classes keep their shares, but none falls below a few rows."""
+def sample_rows(strata: np.ndarray, most: int | None, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """The positions, in order, of about `most` rows, and their weights.
+
+    No class falls below a few rows. One that is favoured in that way weighs less, so that classes keep their shares.
+    """
     if most is None or len(strata) <= most:
-        return np.arange(len(strata))
-    share = np.full(len(strata), most / len(strata))
+        return np.arange(len(strata)), np.ones(len(strata))
+    usual = most / len(strata)
+    share = np.full(len(strata), usual)
     if strata.dtype.kind == "i":
-        share = np.maximum(share, 20 / np.bincount(strata)[strata])
-    return np.flatnonzero(np.random.default_rng(seed).random(len(strata)) < share)
+        share = (20 / np.bincount(strata)[strata]).clip(usual, 1)
+    rows = np.flatnonzero(np.random.default_rng(seed).random(len(strata)) < share)
+    return rows, usual / share[rows]
