@@ -9,6 +9,7 @@ from tables import codes, finding, numbers, with_target
 
 import tabpilot as tp
 from tabpilot.search.journal import Journal
+from tabpilot.splits.folds import spaced
 
 QUICK = {"models": "lightgbm"}
 
@@ -146,3 +147,17 @@ def test_folds_that_differ_on_the_targets_skew_ship_the_model_that_was_scored(tr
     journal = Journal(experiment.folder)
     assert {journal.step(journal.trials[1], [k]).link for k in range(5)} == {"identity", "exp"}
     assert tp.evaluate(experiment.model, with_target(table, y)).metrics["rmse"] < experiment.score.high
+
+
+def test_a_column_that_only_tells_the_groups_apart_is_no_leak_but_a_copy_of_the_answer_is(train):
+    patients, rng = numbers(60, 2)
+    table = with_target(patients, np.arange(60) % 2).with_row_index("patient")[np.repeat(np.arange(60), 50)]
+    table = table.with_columns(pulse=table["y"] + rng.normal(size=3000), bill=table["y"] + rng.normal(0, 0.01, 3000))
+    experiment = train(table, group_column="patient", **QUICK)
+    assert [one.columns for one in experiment.findings if one.code == "leak"] == [("bill",)]
+
+
+def test_a_very_rare_class_does_not_make_every_column_a_leak(train):
+    table, _ = numbers(60_000)
+    y = np.isin(np.arange(60_000), np.setdiff1d(np.arange(60_000), spaced(60_000, 10_000))[::4000])
+    assert "leak" not in codes(train(with_target(table, y), models="linear", transformers=[], accuracy=2))

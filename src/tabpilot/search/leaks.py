@@ -6,44 +6,52 @@ import numpy as np
 
 from tabpilot.findings import Finding
 from tabpilot.recipes.views import strongest
+from tabpilot.scoring.steps.lookup import number_rows
 from tabpilot.search.problem import Problem
 from tabpilot.search.screening import bin_values
 from tabpilot.search.trials import Trial
-from tabpilot.splits.folds import spaced
+from tabpilot.splits.folds import sample_rows
 from tabpilot.tasks.base import Task
 
 
 def find_suspects(problem: Problem) -> dict[str, float]:
     """Each column that alone predicts the target almost perfectly, with the share of variance that it leaves.
 
-    A row is predicted by the other rows of its level or bin. Numbers are taken as ranks, so skew cannot hide a leak.
+    A row is predicted by the other rows of its level or bin, leaving out its own group's. Numbers are taken as ranks,
+    so skew cannot hide a leak.
     """
-    rows = problem.scheme.training[spaced(len(problem.scheme.training), 10_000)]
+    training = problem.scheme.training
+    rows = training[sample_rows(problem.task.strata(problem.y[training]), 10_000, 0)[0]]
     likeliest = strongest(problem.rows(problem.features, {}, rows), 300)
     columns = [(problem.features[i].sources[0], problem.features[i].kind, problem.block[:, i]) for i in likeliest]
-    return suspects_among(problem.task, problem.y, rows, columns)
+    return suspects_among(problem.task, problem.y, rows, columns, problem.scheme.groups)
 
 
 def suspects_among(
-    task: Task, y: np.ndarray, rows: np.ndarray, columns: Iterable[tuple[str, str, np.ndarray]]
+    task: Task,
+    y: np.ndarray,
+    rows: np.ndarray,
+    columns: Iterable[tuple[str, str, np.ndarray]],
+    groups: np.ndarray | None = None,
 ) -> dict[str, float]:
     """The same, on some `rows` of columns that are each given as a name, a kind and values."""
-    if len(rows) < 30:
+    if len(rows) < 30 or np.ptp(y[rows]) == 0:
         return {}
     y, regression = y[rows], task.link == "identity"
     ideal = np.searchsorted(np.sort(y), y)[None] if regression else task.ideal(y).T[:30]
     ideal = ideal - ideal.mean(axis=1, keepdims=True, dtype=float)
     spread = (ideal**2).sum() + 1e-30
-    suspects = {}
+    suspects, units = {}, np.unique(rows if groups is None else groups[rows], return_inverse=True)[1].astype(np.float32)
     for name, kind, values in columns:
         if kind == "category":
-            groups = np.nan_to_num(values[rows] + 1).astype(np.intp)
+            bins = np.nan_to_num(values[rows] + 1).astype(np.intp)
         else:
-            groups = bin_values(values[rows], int(np.clip(len(rows) // 8, 8, 256)))
-        others = np.bincount(groups)[groups] - 1
-        left = (
-            sum(((t - (np.bincount(groups, t)[groups] - t) / np.maximum(others, 1)) ** 2).sum() for t in ideal) / spread
-        )
+            witnesses = number_rows(np.column_stack([units, values[rows]])).max() + 1
+            bins = bin_values(values[rows], int(np.clip(witnesses // 8, 8, 256)))
+        own = number_rows(np.column_stack([units, bins.astype(np.float32)]))
+        others = np.maximum(np.bincount(bins)[bins] - np.bincount(own)[own], 1)
+        errors = (t - (np.bincount(bins, t)[bins] - np.bincount(own, t)[own]) / others for t in ideal)
+        left = sum(error @ error for error in errors) / spread
         if left < (0.02 if regression else 0.06):
             suspects[name] = left
     return suspects
