@@ -161,3 +161,10 @@ def test_a_very_rare_class_does_not_make_every_column_a_leak(train):
     table, _ = numbers(60_000)
     y = np.isin(np.arange(60_000), np.setdiff1d(np.arange(60_000), spaced(60_000, 10_000))[::4000])
     assert "leak" not in codes(train(with_target(table, y), models="linear", transformers=[], accuracy=2))
+
+
+@pytest.mark.parametrize(("start", "overlaps"), [(850, True), (1000, False)])
+def test_a_validation_table_that_shares_rows_with_training_is_reported(train, start, overlaps):
+    table, rng = numbers(1300)
+    table = with_target(table, table["x0"] + rng.normal(size=1300))
+    assert ("trained-on" in codes(train(table[:1000], validation=table[start:], models="linear"))) == overlaps

@@ -6,6 +6,7 @@ from tabpilot.errors import listed
 from tabpilot.experiment.dataset import Dataset, Target
 from tabpilot.findings import Finding
 from tabpilot.recipes.contracts import Feature
+from tabpilot.scoring.sketches import Fingerprint, some_rows
 from tabpilot.scoring.steps.lookup import number_rows
 from tabpilot.settings import Settings
 from tabpilot.tasks.classification import Classification
@@ -34,6 +35,19 @@ def copy_groups(data: Dataset, findings: list[Finding]) -> np.ndarray | None:
     message += " Copies are kept in one fold, so that the score is for rows that are really new." if apart else ""
     findings.append(Finding("duplicate-rows", (), message, "warning" if copies > 0.01 * len(record) else "note"))
     return np.where(common, len(sizes) + np.arange(len(record)), record)
+
+
+def overlap_findings(data: Dataset) -> list[Finding]:
+    """Say so if rows of the validation table are in the training table too."""
+    if data.training == len(data.block):
+        return []
+    sample = data.block[some_rows(data.training)]
+    share = Fingerprint.of(sample, data.training).overlap(data.block[data.training :])
+    message = (
+        f"About {max(share, 0.01):.0%} of the validation table's rows seem to be in the training table too, so the "
+        "score flatters the model. Remove them from one of the two."
+    )
+    return [Finding("trained-on", (), message)] if share else []
 
 
 def join_groups(one: np.ndarray, other: np.ndarray) -> np.ndarray:

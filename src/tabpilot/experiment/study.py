@@ -12,7 +12,7 @@ from tabpilot.builtin.text import TextSettings, with_text_recipes
 from tabpilot.experiment import checks
 from tabpilot.experiment.columns import column_features, informative, with_directions
 from tabpilot.experiment.dataset import Dataset, build_dataset, label_training, strata_of
-from tabpilot.experiment.guards import class_findings, dependence_findings
+from tabpilot.experiment.guards import class_findings, dependence_findings, overlap_findings
 from tabpilot.experiment.plan import Plan, counted_work, describe_time, make_plan, text_width
 from tabpilot.experiment.recipes import Added
 from tabpilot.experiment.validation import make_scheme
@@ -72,7 +72,7 @@ class Study:
         scheme = make_scheme(data, plan, settings, findings)
         if not data.tags:  # Most tags are rare, and the rarest are left out already.
             findings += [finding for target in data.targets for finding in class_findings(target, data.training)]
-        findings += dependence_findings(data, features, settings)
+        findings += dependence_findings(data, features, settings) + overlap_findings(data)
 
         text, least = any(feature.words for feature in features), settings.interpretability
         learners, findings[:0] = registry.choose_learners(settings.models, least, bool(settings.monotonic), text)
