@@ -10,7 +10,7 @@ from tabpilot.data.schema import Schema
 from tabpilot.experiment.keeper import Keeper
 from tabpilot.experiment.plan import Plan
 from tabpilot.experiment.recipes import Added
-from tabpilot.experiment.replay import refit_members
+from tabpilot.experiment.replay import check_refit, refit_members
 from tabpilot.experiment.results import Experiment
 from tabpilot.experiment.run import Run
 from tabpilot.experiment.study import Study
@@ -39,6 +39,8 @@ class Job:
         resuming: Experiment | None,
         source: Experiment | None,
     ) -> Self:
+        if source:
+            check_refit(source.settings, settings)
         plan = Plan(**resuming.record["sizes"]) if resuming else None
         return cls(Study.of(tables, settings, plan, added, workers), added, tables.get("test"), source)
 

@@ -142,6 +142,19 @@ def test_refit_learns_new_rows_with_the_same_members_and_no_search(loan_experime
     assert np.corrcoef(old, now)[0, 1] < -0.7
 
 
+def test_refit_refuses_a_setting_that_only_a_search_could_obey(loan_experiment, tmp_path):
+    with pytest.raises(tp.TabpilotError, match="monotonic cannot change"):
+        tp.refit(loan_experiment.folder, loans(500), monotonic={"age": "increasing"}, out=tmp_path / "again")
+
+
+def test_refit_keeps_the_warning_of_a_leak_and_the_kernels_limit_on_rows(train, tmp_path):
+    table, _ = numbers(30_000, 2)
+    table = with_target(table, table["x0"])
+    first = train(table[:100], models="kernel", transformers=[])
+    refitted = tp.refit(first.folder, table, out=tmp_path / "again", n_jobs=1, quiet=True)
+    assert finding(refitted, "leak").columns == ("x0",) and "(20,000)" in finding(refitted, "sampled").message
+
+
 def test_any_leaderboard_entry_can_be_saved(loan_experiment, tmp_path):
     entry = next(name for name in loan_experiment.leaderboard["name"] if "quick" in name)
     loan_experiment.model_for(entry).save(tmp_path / "one.tabpilot")

@@ -15,11 +15,15 @@ from tabpilot.recipes.contracts import Feature, Idea
 from tabpilot.scoring.model import Model
 from tabpilot.search.engineering import Engineer
 from tabpilot.search.journal import Journal
-from tabpilot.search.problem import ancestry
+from tabpilot.search.problem import Problem, ancestry
 from tabpilot.search.runner import Runner
+from tabpilot.search.trials import Candidate
+from tabpilot.settings import Settings
 
 if TYPE_CHECKING:
     from tabpilot.experiment.results import Experiment
+
+_SEARCH_SETTINGS = ("models", "transformers", "monotonic", "interpretability", "max_latency_ms", "max_size_mb")
 
 
 def entry_model(experiment: "Experiment", entry: str | int, added: Added) -> Model:
@@ -57,6 +61,7 @@ def refit_members(source: "Experiment", run: Run, index: int, runner: Runner) ->
     if absent := sorted(needed - renewed.keys()):
         raise TabpilotError(f"The new rows lack what the model uses: {listed(absent)}.")
 
+    run.findings += [finding for finding in source.findings if finding.code == "leak" and finding not in run.findings]
     engineer = Engineer(runner, run.study.transformers, run.findings)
     for derived in dict.fromkeys(ancestry(old.makers, wanted).values()):
         if all(feature.name in renewed for feature in derived.inputs):
@@ -72,7 +77,7 @@ def refit_members(source: "Experiment", run: Run, index: int, runner: Runner) ->
                 replace(renewed[f.name], direction=f.direction) for f in trial.candidate.features if f.name in renewed
             ),
             seconds=trial.candidate.seconds * growth,
-            rows=None,
+            rows=_most_rows(runner.problem, trial.candidate),
             repeat=0,
         )
         for trial in members
@@ -82,3 +87,14 @@ def refit_members(source: "Experiment", run: Run, index: int, runner: Runner) ->
     }
     if fitted:
         run.fixed[target] = {trial: weight / sum(fitted.values()) for trial, weight in fitted.items()}
+
+
+def _most_rows(problem: Problem, candidate: Candidate) -> int | None:
+    most = problem.registry.learners[candidate.recipe].with_options(candidate.options).most_rows(candidate.features)
+    return int(most) if most < max(len(split.train) for split in problem.scheme.repeats[0]) else None
+
+
+def check_refit(source: Settings, settings: Settings) -> None:
+    for name in _SEARCH_SETTINGS:
+        if getattr(settings, name) != getattr(source, name):
+            raise TabpilotError(f"A refit keeps the chosen features and models, so {name} cannot change. Use train.")

@@ -276,6 +276,10 @@ class Learner(Recipe):
     def propose(self, brief: Brief) -> Iterable[Proposal]:
         raise NotImplementedError
 
+    def most_rows(self, features: Sequence[Feature]) -> float:
+        """How many rows one fit may be given, for the sake of memory."""
+        return math.inf
+
     def suggest(self, trial: Any, brief: Brief) -> Proposal | None:
         """A variant drawn from an Optuna trial, to take about `brief.seconds`. None if there is nothing to tune."""
         return None

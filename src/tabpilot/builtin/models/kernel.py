@@ -1,6 +1,6 @@
 """A kernel model: a Gaussian process learns how much each feature matters, then a linear model reads the kernel."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from tabpilot.builtin.models.boosting import LINKS, choose_objective
 from tabpilot.builtin.models.linear import ceiling_for, fit_linear
-from tabpilot.recipes.contracts import Brief, Control, Fitted, Learner, Proposal, Rows
+from tabpilot.recipes.contracts import Brief, Control, Feature, Fitted, Learner, Proposal, Rows
 from tabpilot.recipes.views import dense_view, dense_width, strongest
 from tabpilot.scoring.steps import Chain, Distances, Network
 from tabpilot.scoring.steps.dense import EQUALS
@@ -41,10 +41,13 @@ class Kernel(Learner):
         )
         return variant._sized("Kernel, tuned", brief, 1, 0.4)
 
+    def most_rows(self, features: Sequence[Feature]) -> int:
+        return min(20_000, _MOST_CELLS // self.centres)
+
     def _sized(self, label: str, brief: Brief, share: float, promise: float) -> Proposal:
         width = dense_width(brief.features[:_MOST_FEATURES], _LEVELS)
         for most in (1500, 1000, 700, 500, 350):
-            rows = min(brief.rows, 20_000, _MOST_CELLS // most)
+            rows = min(brief.rows, replace(self, centres=most).most_rows(brief.features))
             centres, few = min(most, int(0.8 * rows)), min(int(0.7 * most), rows)
             seconds = _PROCESS_STEPS * few**2 * (2.5e-8 + 4e-11 * few + 8e-11 * width) + 1.2e-10 * centres**3
             seconds += rows * centres * (5e-8 + 2e-11 * centres + 3e-9 * brief.task.width) + 0.02

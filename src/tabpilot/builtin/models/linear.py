@@ -1,17 +1,18 @@
 """Ridge-penalised linear, logistic and Poisson models."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from tabpilot.builtin.models.boosting import LINKS, choose_objective
-from tabpilot.recipes.contracts import Brief, Control, Fitted, Learner, Proposal, Rows
+from tabpilot.recipes.contracts import Brief, Control, Feature, Fitted, Learner, Proposal, Rows
 from tabpilot.recipes.views import dense_view, dense_width, strongest
 from tabpilot.scoring.steps import Basis, Chain, Network, Step
 from tabpilot.scoring.steps.dense import EQUALS, MISSING, SCALED
+from tabpilot.splits.folds import spaced
 from tabpilot.tasks.base import Link, apply_link, invert_link
 
 _MOST_FEATURES, _MOST_CELLS = 200, 2e7
@@ -40,15 +41,18 @@ class Linear(Learner):
         return variant._sized("Additive, tuned" if variant.ramps else "Linear, tuned", brief, 1, 0.4)
 
     def _sized(self, label: str, brief: Brief, share: float, promise: float) -> Proposal:
-        each, most = self.row_seconds(brief), _MOST_CELLS / self._width(brief)
+        each, most = self.row_seconds(brief), self.most_rows(brief.features)
         rows = int(min(max(share * brief.seconds / each, 10_000), most, brief.rows))
         return Proposal(label, self, 0.02 + rows * each, promise, rows if rows < brief.rows else None)
 
     def row_seconds(self, brief: Brief) -> float:
-        return 60 * (self._width(brief) * (3e-10 + 4e-11 * brief.task.width) + 1.5e-8 * brief.task.width)
+        return 60 * (self._width(brief.features) * (3e-10 + 4e-11 * brief.task.width) + 1.5e-8 * brief.task.width)
 
-    def _width(self, brief: Brief) -> int:
-        return dense_width(brief.features[:_MOST_FEATURES], ramps=self.ramps)
+    def most_rows(self, features: Sequence[Feature]) -> int:
+        return int(_MOST_CELLS / self._width(features))
+
+    def _width(self, features: Sequence[Feature]) -> int:
+        return dense_width(features[:_MOST_FEATURES], ramps=self.ramps)
 
     def fit(self, rows: Rows, control: Control) -> Fitted:
         link = LINKS[choose_objective(rows, control.loss, self.multiplicative)]
@@ -59,6 +63,7 @@ class Linear(Learner):
 
     def margin(self, rows: Rows, link: Link, control: Control, share: float) -> Step:
         """The fit before its link, going only `share` of the way from the best constant."""
+        rows = rows.take(spaced(len(rows), self.most_rows(rows.features)))
         basis, weights, bias = self._solve(rows, link, control)
         constant, ceiling = invert_link(link, rows.mean_output[None])[0], ceiling_for(link, rows)
         bias = constant + share * (bias - constant)
