@@ -111,7 +111,7 @@ class AutoClassifier(ClassifierMixin, _Auto):
         return self._answers(X).drop(_TARGET).to_numpy(writable=True)
 
     def predict(self, X: Any) -> np.ndarray:
-        answers, likeliest = self._answers(X), self.threshold is None and not self.costs
+        answers, likeliest = self._answers(X), len(self.classes_) == 2 and self.threshold is None and not self.costs
         return self.classes_[
             answers.drop(_TARGET).to_numpy().argmax(axis=1) if likeliest else answers[_TARGET].to_numpy()
         ]

@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 import pytest
+from sklearn.metrics import balanced_accuracy_score
 from tables import codes, finding, numbers, with_target
 
 import tabpilot as tp
@@ -119,6 +120,35 @@ def test_probabilities_are_calibrated():
 def test_the_threshold_follows_the_setting_or_the_costs(train, given, expected):
     answers = train(with_target(TABLE, FAULTY), **QUICK, **given).model.predict(TABLE)
     assert answers["y"].to_list() == (answers["y.True"] >= expected).to_list()
+
+
+def test_a_rare_class_gets_the_threshold_that_suits_the_metric(train):
+    table, rng = numbers(8000)
+    table = with_target(table, table["x0"] + rng.normal(0, 1.5, 8000) > 3.4)
+    experiment = train(table[:4000], **QUICK, metric="balanced_accuracy")
+    result = tp.evaluate(experiment.model, table[4000:])
+    assert result.threshold < 0.1 and result.metrics["balanced_accuracy"] > 0.7
+    assert "threshold" in finding(experiment, "imbalance").message
+
+
+def test_rare_ones_of_several_classes_are_labelled_as_suits_the_metric(train):
+    table, rng = numbers(8000)
+    table = with_target(table, np.digitize(table["x0"] + rng.normal(0, 1, 8000), [-3, 3]))
+    plain, balanced = (train(table[:4000], **QUICK, metric=name) for name in ("accuracy", "balanced_accuracy"))
+    answers, fresh = plain.model.predict(table), table[4000:]
+    assert (answers["y"].to_numpy() == answers.drop("y").to_numpy().argmax(axis=1)).all()
+    recall = balanced_accuracy_score(fresh["y"], balanced.model.predict(fresh)["y"])
+    assert recall > 0.75 and balanced.score.low < recall < balanced.score.high
+    assert tp.evaluate(balanced.model, fresh).metrics["balanced_accuracy"] == pytest.approx(recall)
+    assert tp.evaluate(balanced.model, fresh.with_columns(pl.col("y").replace(2, 7))).metrics["accuracy"] < 0.8
+    assert "imbalance" in codes(plain)
+
+
+@pytest.mark.parametrize(("metric", "best"), [("rmse", np.exp(0.5)), ("mae", 1), ("mape", np.exp(-1))])
+def test_the_loss_matches_the_metric(train, metric, best):
+    table, rng = numbers(3000)
+    experiment = train(with_target(table, rng.lognormal(size=3000)), **QUICK, metric=metric)
+    assert experiment.model_for(1).predict(table)["y"].median() == pytest.approx(best, rel=0.15)
 
 
 def test_several_targets_make_one_model(train):

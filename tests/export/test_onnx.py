@@ -83,6 +83,10 @@ SIGNAL = pl.col("signal")
 TARGETS = {
     "truth": ({"y": SIGNAL > 4}, {}),
     "numbered classes": ({"y": (SIGNAL // 2).clip(1, 3).cast(pl.Int8)}, {"task": "multiclass"}),
+    "rare class": (
+        {"y": (SIGNAL + pl.int_range(400) % 5 > 3).cast(pl.Int8) + (SIGNAL > 4)},
+        {"task": "multiclass", "metric": "balanced_accuracy"},
+    ),
     "logged amount": ({"amount": (SIGNAL / 2).exp()}, {"metric": "rmsle"}),
     "two targets": ({"y": SIGNAL - 5, "z": (SIGNAL > 4).cast(pl.Float64)}, {}),
     "tags": ({"y": pl.when(SIGNAL > 5).then(pl.lit("a;b")).when(SIGNAL > 3).then(pl.lit("b"))}, {"task": "multilabel"}),

@@ -161,7 +161,7 @@ def evaluate_target(scored: Scored, inputs: pl.DataFrame | None = None) -> Evalu
             counts = counts_at(measured.running, scored.threshold)
             matrix = np.array([[counts.tn, counts.fp], [counts.fn, counts.tp]])
         else:
-            matrix = confusion(scored.y, scored.p, scored.w)
+            matrix = confusion(scored.y, scored.p, scored.w, scored.threshold)
         tables = (mistakes.confusion_table(matrix, scored), mistakes.per_class_table(matrix, scored, measured.rankings))  # type: ignore[assignment]
     return Evaluation(
         scored.target,

@@ -48,7 +48,9 @@ def measure(scored: Scored, best: bool = True) -> Measured:
     losses = _probability_metrics(scored)
     if scored.task == "multiclass":
         rankings = panel.class_rankings(y, p, w)
-        result = Measured(losses | panel.multiclass_panel(confusion(y, p, w), rankings), rankings=rankings)
+        result = Measured(
+            losses | panel.multiclass_panel(confusion(y, p, w, scored.threshold), rankings), rankings=rankings
+        )
     else:
         running = running_counts(y == 1, p[:, 0], w)
         decisions = panel.decision_panel(panel.counts_at(running, scored.threshold), scored.costs)

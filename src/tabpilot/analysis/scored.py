@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import polars as pl
@@ -21,6 +21,7 @@ class Scored:
 
     `kind` says what `p` really holds. `strangers` is the weight of rows of a third class that a two-class model
     labelled negative and positive. `guess` is a constant or, for a forecast, the seasonal naive in the shape of `p`.
+    `threshold` is a number or, for a model of several classes, an array with one for each.
     """
 
     target: str
@@ -30,7 +31,7 @@ class Scored:
     positions: np.ndarray
     kind: Kind
     classes: tuple[str, ...] = ()
-    threshold: float = 0.5
+    threshold: Any = 0.5
     costs: Mapping[str, float] = field(default_factory=dict)
     preferred: str | None = None
     inputs: int | None = None
@@ -101,7 +102,9 @@ def count_unseen_as_errors(scored: Scored, unseen: list[str], findings: list[Fin
     )
     if scored.task == "multiclass":
         findings.append(Finding("unseen-class", (scored.target,), f"{message}."))
-        return replace(scored, p=np.pad(p, ((0, 0), (0, len(unseen)))), classes=(*scored.classes, *unseen))
+        threshold = np.append(scored.threshold, [1] * len(unseen)) if np.ndim(scored.threshold) else scored.threshold
+        p = np.pad(p, ((0, 0), (0, len(unseen))))
+        return replace(scored, p=p, classes=(*scored.classes, *unseen), threshold=threshold)
     findings.append(Finding("unseen-class", (scored.target,), f"{message}: false positives with the highest score."))
     negative, positive = np.bincount(scored.labels[rows], scored.w[rows], 2)
     worst = np.where(rows[:, None], max(1.0, p.max(), scored.threshold), p)

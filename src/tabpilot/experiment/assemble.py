@@ -58,7 +58,7 @@ def judge(
         return weights, problem.task.tuned(y[rows], mix(weights, rows), w[rows], metric, settings)
 
     weights, task = decide(scheme.search)
-    predictions, cutoffs = np.full((len(y), task.width), np.nan), np.full(len(y), task.cutoff)
+    predictions, cutoffs = np.full((len(y), task.width), np.nan), np.array([task.cutoff]).repeat(len(y), axis=0)
     parts = [scheme.fold % 4 == k for k in np.unique(scheme.fold % 4)] if scheme.rotates else [scheme.fold >= 0]
     for part in parts:
         its_weights, its_task = decide(np.flatnonzero(~part)) if scheme.rotates else (weights, task)

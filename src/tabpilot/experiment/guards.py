@@ -59,7 +59,7 @@ def join_groups(one: np.ndarray, other: np.ndarray) -> np.ndarray:
     return csgraph.connected_components(links, directed=False)[1][one]
 
 
-def class_findings(target: Target, rows: int) -> list[Finding]:
+def class_findings(target: Target, weight: np.ndarray, rows: int) -> list[Finding]:
     task = target.task
     if not isinstance(task, Classification):
         return []
@@ -71,10 +71,14 @@ def class_findings(target: Target, rows: int) -> list[Finding]:
             "So small a class can hardly be learnt or scored; merge it with another or find more rows."
         )
         findings.append(Finding("rare-class", (task.target,), message))
-    if task.width == 1 and counts.min() < 0.05 * rows:
+    shares = np.bincount(target.y[:rows], weight[:rows], len(task.classes)) / weight[:rows].sum()
+    if shares.min() < 0.1 / len(shares):
+        labels = (
+            "the threshold is chosen for it" if task.width == 1 else "a metric such as f1 would favour it in labels"
+        )
         message = (
-            f"Only {counts.min() / rows:.2%} of rows are {task.classes[counts.argmin()]!r}. Folds keep that share, "
-            "and the threshold is chosen for it. Read precision and recall, not accuracy."
+            f"Only {shares.min():.2%} of rows are {task.classes[shares.argmin()]!r}. Folds keep that share, "
+            f"and {labels}. Read precision and recall, not accuracy."
         )
         findings.append(Finding("imbalance", (task.target,), message, "note"))
     return findings

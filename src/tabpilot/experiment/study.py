@@ -71,7 +71,9 @@ class Study:
         columns = informative(data, features, findings)
         scheme = make_scheme(data, plan, settings, findings)
         if not data.tags:  # Most tags are rare, and the rarest are left out already.
-            findings += [finding for target in data.targets for finding in class_findings(target, data.training)]
+            findings += [
+                finding for target in data.targets for finding in class_findings(target, data.weight, data.training)
+            ]
         findings += dependence_findings(data, features, settings) + overlap_findings(data)
 
         text, least = any(feature.words for feature in features), settings.interpretability

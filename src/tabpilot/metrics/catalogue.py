@@ -19,7 +19,7 @@ BINARY, CLASSES, REGRESSION = ("binary",), ("binary", "multiclass"), ("regressio
 class Metric:
     """A metric is a `formula` of (y, p, w), or a `merit` of the counts at a threshold.
 
-    With several classes the `formula` is used if there is one, and otherwise the mean `merit` of the classes.
+    With several classes such a metric is `overall` of the confusion matrix, or else the classes' mean `merit`.
     `loss` is what regression models should minimise to do well on it.
     """
 
@@ -31,6 +31,7 @@ class Metric:
     merit: Callable[[c.Counts], np.ndarray] | None = None
     loss: Loss = "squared"
     bounds: tuple[float, float] = (0, 1)
+    overall: Callable[[np.ndarray], float] | None = None
 
     @property
     def smooth(self) -> bool:
@@ -43,13 +44,22 @@ class Metric:
             if self.merit and p.shape[1] == 1:
                 threshold = c.best_threshold(y, p, w, self.merit) if threshold is None else threshold
                 value = self.merit(c.class_counts(c.confusion(y, p, w, threshold)))[1]
-            elif self.formula:
-                value = self.formula(y, p, w)
+            elif self.merit:
+                matrix = c.confusion(y, p, w, self.class_thresholds(y, p, w) if threshold is None else threshold)
+                counts = c.class_counts(matrix)
+                present = counts.tp + counts.fp + counts.fn > 0
+                value = self.overall(matrix) if self.overall else np.nan_to_num(self.merit(counts))[present].mean()
             else:
-                assert self.merit
-                counts = c.class_counts(c.confusion(y, p, w))
-                value = np.nan_to_num(self.merit(counts))[counts.tp + counts.fp + counts.fn > 0].mean()
+                assert self.formula
+                value = self.formula(y, p, w)
         return float(value) if np.isfinite(value) else np.nan
+
+    def class_thresholds(self, y: np.ndarray, p: np.ndarray, w: np.ndarray) -> np.ndarray:
+        """For several classes, the power of their shares that does best. The likeliest class is best for accuracy."""
+        if not self.merit or self.name == "accuracy":
+            return np.ones(p.shape[1])
+        shares = w @ p / w.sum() + 1e-9
+        return max((shares**power for power in (0, 0.25, 0.5, 0.75, 1)), key=lambda one: self(y, p, w, one))
 
     def error(self, value: float) -> float:
         """The value turned so that lower is better and, where the metric has a best value, that is zero."""
@@ -130,16 +140,16 @@ METRICS = {
             "The share of rows labelled correctly.",
             CLASSES,
             True,
-            lambda y, p, w: (c.decide(p) == y) @ w / w.sum(),
-            c.Counts.accuracy,
+            merit=c.Counts.accuracy,
+            overall=lambda matrix: matrix.trace() / matrix.sum(),
         ),
         Metric(
             "balanced_accuracy",
             "The mean over the classes of the share of their rows labelled correctly.",
             CLASSES,
             True,
-            lambda *a: c.mean_recall(c.confusion(*a)),
-            c.Counts.balanced_accuracy,
+            merit=c.Counts.balanced_accuracy,
+            overall=c.mean_recall,
         ),
         _f_score("f1", 1, "Precision and recall in equal parts."),
         _f_score("f05", 0.5, "Like F1, favouring precision."),
@@ -149,8 +159,8 @@ METRICS = {
             "The correlation between predicted and actual labels.",
             CLASSES,
             True,
-            lambda *a: c.multiclass_mcc(c.confusion(*a)),
-            c.Counts.mcc,
+            merit=c.Counts.mcc,
+            overall=c.multiclass_mcc,
             bounds=(-1, 1),
         ),
         _size_of_error("rmse", "The typical error, with large ones counting more.", _root(_mse)),

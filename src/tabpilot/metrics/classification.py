@@ -64,7 +64,10 @@ def best_threshold(y: np.ndarray, p: np.ndarray, w: np.ndarray, merit: Callable[
 
 
 def decide(p: np.ndarray, threshold: Threshold = 0.5) -> np.ndarray:
-    return (p[:, 0] >= threshold).astype(np.intp) if p.shape[1] == 1 else p.argmax(axis=1)
+    """With a threshold for each of several classes, the label is the class that is furthest above its own."""
+    if p.shape[1] == 1:
+        return (p[:, 0] >= threshold).astype(np.intp)
+    return (p / threshold if np.ndim(threshold) else p).argmax(axis=1)
 
 
 def confusion(y: np.ndarray, p: np.ndarray, w: np.ndarray, threshold: Threshold = 0.5) -> np.ndarray:

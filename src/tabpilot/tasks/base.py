@@ -52,8 +52,8 @@ class Task(Stored):
         return 1
 
     @property
-    def cutoff(self) -> float:
-        """The probability from which the label is positive. Only binary tasks use it."""
+    def cutoff(self) -> float | np.ndarray:
+        """The probability from which the label is positive, or a threshold for each of several classes."""
         return 0.5
 
     def describe(self) -> str:

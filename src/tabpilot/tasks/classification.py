@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from tabpilot.archive import require
 from tabpilot.metrics.catalogue import METRICS, Metric
 from tabpilot.metrics.classification import best_threshold, decide, log_losses
 from tabpilot.tasks.base import Task, apply_link, invert_link
@@ -105,11 +106,27 @@ class Binary(Classification):
 
 @dataclass(frozen=True, eq=False)
 class Multiclass(Classification):
+    """The label is the class whose probability is the largest multiple of its threshold. With none, the likeliest."""
+
+    thresholds: tuple[float, ...] = ()
     name, link, default_metric = "multiclass", "softmax", "logloss"
+
+    def check(self) -> None:
+        super().check()
+        require(len(self.thresholds) in (0, self.width) and all(t > 0 for t in self.thresholds), "a threshold is wrong")
 
     @property
     def width(self) -> int:
         return len(self.classes)
+
+    @cached_property
+    def cutoff(self) -> np.ndarray:
+        return np.array(self.thresholds or [1.0] * self.width)
+
+    def tuned(self, y: np.ndarray, output: np.ndarray, w: np.ndarray, metric: Metric, settings: "Settings") -> Self:
+        calibrated = super().tuned(y, output, w, metric, settings)
+        thresholds = metric.class_thresholds(y, calibrated.finish(output), w)
+        return replace(calibrated, thresholds=tuple(thresholds.tolist()) if np.ptp(thresholds) else ())
 
     def describe(self) -> str:
         return f"multiclass classification of {self.target!r} into {self.width} classes"

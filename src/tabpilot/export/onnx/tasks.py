@@ -22,7 +22,7 @@ def _classification(task: Classification, output: Value) -> dict[str, Value]:
     if task.width == 1:
         chosen, p = (p >= task.cutoff).cast(np.int64), side_by_side([1 - p, p])
     else:
-        chosen = p.op("ArgMax", np.int64, axis=1)
+        chosen = (p / task.cutoff).op("ArgMax", np.int64, axis=1)
     shares = {f"{task.target}.{label}": p.columns([k]) for k, label in enumerate(task.classes)}
     return {task.target: chosen.pick(task.classes), **shares}
 
