@@ -129,6 +129,15 @@ def test_after_a_kill_the_model_works_and_the_run_continues(running, tmp_path):
     assert resumed.record["status"] == "finished" and not (tmp_path / "run/scratch").exists()
 
 
+def test_resuming_with_much_more_effort_looks_for_features_again_and_errs_less(train):
+    table, rng = numbers(8000, 12)
+    table = with_target(table, sum(table[:, i] * table[:, i + 1] for i in range(11)) + rng.normal(0, 0.3, 8000))
+    short = train(table, models="lightgbm")
+    features, score = len(short.record["features"]), short.score
+    longer = tp.resume(short.folder, accuracy=4, n_jobs=1, quiet=True)
+    assert len(longer.record["features"]) > features and longer.score.high < score.low
+
+
 def test_refit_learns_new_rows_with_the_same_members_and_no_search(loan_experiment, tmp_path):
     new = loans(1500, seed=7)
     flipped = new.with_columns(new["default"].replace({"yes": "no", "no": "yes"}))

@@ -13,6 +13,7 @@ from tabpilot.recipes.contracts import Brief, Feature, Learner, Proposal, Transf
 from tabpilot.search.blend import Limits, choose_blend
 from tabpilot.search.engineering import Engineer
 from tabpilot.search.leaks import find_suspects, leak_finding, others_fall_short
+from tabpilot.search.pool import OUT_OF_TIME
 from tabpilot.search.runner import Runner
 from tabpilot.search.trials import Candidate, Trial
 from tabpilot.search.tuning import Tuner
@@ -39,6 +40,7 @@ class Search:
         self.engineer = Engineer(runner, transformers, findings)
         self.features: list[Feature] = []
         self.pace: float | None = None
+        self._first_counted = 0
         self._tried: set[str] = set()
         self._probes: list[Proposal] = []
         self._probe_seconds = min(0.07 * runner.left(), 0.8 + 0.025 * runner.left(), 2e-6 * self.problem.block.size + 1)
@@ -54,6 +56,10 @@ class Search:
         if settled := [c for c in candidates if not (c.probing or any(f.is_reading for f in c.features))]:
             self.features = self.engineer.text.restore(settled[-1].features)
             self.pace = next((trial.pace for trial in reversed(self.trials) if trial.candidate.probing), None)
+            # With far more time than the search has had, it is worth starting again from the features that it found.
+            if self.runner.left() > 4 * sum(trial.work for trial in self.trials) and (model := self._probe()):
+                self._first_counted = model.number
+                self._evolve(model)
         else:
             first = self._first_model(columns)
             if first := self._read_text() or first:
@@ -150,7 +156,8 @@ class Search:
         return self._affordable(p for p in self._proposals(self._brief(seconds)) if p.label not in done)
 
     def _done(self) -> set[str]:
-        return {t.candidate.label for t in self.runner.journal.trials if t.target == self.problem.task.target}
+        trials, target = self.runner.journal.trials[self._first_counted :], self.problem.task.target
+        return {t.candidate.label for t in trials if t.target == target and t.failure != OUT_OF_TIME}
 
     def _encores(self, seconds: float) -> Iterator[Candidate]:
         """The members of the blend again, where more effort is to be had. Time is shared out by weight."""
