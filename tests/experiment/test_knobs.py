@@ -3,6 +3,7 @@
 import logging
 import os
 import random
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -12,7 +13,13 @@ from tables import codes, finding, numbers, with_target
 import tabpilot as tp
 from tabpilot.builtin import builtin_registry
 from tabpilot.data.example import loans
+from tabpilot.experiment.folder import load_tables
+from tabpilot.experiment.limits import blend_limits
+from tabpilot.experiment.plan import Plan
+from tabpilot.experiment.study import Study
 from tabpilot.recipes import registry
+from tabpilot.search.blend import choose_blend
+from tabpilot.search.journal import Journal
 
 LOANS = loans(1000)
 
@@ -93,11 +100,13 @@ def test_monotonic_holds_for_the_final_prediction(train):
 
 
 def test_from_interpretability_seven_clear_effects_are_monotonic(train):
-    model = train(LOANS, "default", interpretability=7).model
+    experiment = train(LOANS, "default", interpretability=7, accuracy=3)
+    model = experiment.model
     sweep = [
         model.predict(LOANS[:100].with_columns(amount=value))["default.yes"] for value in np.geomspace(500, 9e4, 30)
     ]
-    assert np.diff(sweep, axis=0).min() >= -1e-6
+    assert np.diff(sweep, axis=0).min() >= -1e-6 and (sweep[-1] - sweep[0]).mean() > 0.05
+    assert (experiment.leaderboard["weight"] > 0).sum() <= 3 and "mlp" not in experiment.leaderboard["recipe"]
 
 
 def test_interpretability_ten_gives_one_model_in_words(train):
@@ -117,6 +126,21 @@ def test_a_size_limit_steers_the_blend(train):
     free, limited = (train(table, models=["lightgbm", "linear"], **given) for given in ({}, {"max_size_mb": 0.03}))
     assert limited.record["model_bytes"] <= 30_000 < free.record["model_bytes"]
     assert limited.score.value < limited.score.baseline
+
+
+def test_a_latency_limit_keeps_a_slow_member_out_of_the_blend(loan_experiment):
+    journal, settings = Journal(loan_experiment.folder), loan_experiment.settings
+    study = Study.of(load_tables(loan_experiment.folder), settings, Plan(**loan_experiment.record["sizes"]))
+    (problem,), (target,) = study.problems, study.data.targets
+    best = max(journal.trials, key=lambda trial: trial.score)
+    trials = [replace(trial, row_seconds=0.01 if trial is best else 1e-5) for trial in journal.trials]
+
+    def slowest(max_latency_ms):
+        limits = blend_limits(study.data, journal, settings.model_copy(update={"max_latency_ms": max_latency_ms}))
+        blend = choose_blend(problem, target.metric, trials, problem.scheme.search, limits)
+        return max(trial.row_seconds for trial in blend if trial is not trials[0])
+
+    assert (slowest(None), slowest(1)) == (0.01, 1e-5)
 
 
 def test_a_latency_limit_that_nothing_can_meet_is_reported(train):
