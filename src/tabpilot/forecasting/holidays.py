@@ -8,6 +8,7 @@ from tabpilot.recipes.contracts import Rows
 from tabpilot.scoring.forecast.layout import Layout
 from tabpilot.scoring.forecast.panel import Panel, mean_present, ratio
 from tabpilot.scoring.steps import Step
+from tabpilot.splits.folds import spaced
 from tabpilot.tasks.regression import Regression
 
 _FEWEST_DAYS, _EVIDENCE = 200, 4.0
@@ -21,7 +22,7 @@ def find_holidays(layout: Layout, panel: Panel, cut: int) -> tuple[str, Step] | 
     days = clock.wall(panel.first + np.arange(cut + 1)) // DAY
     if np.ptp(days) < _FEWEST_DAYS:
         return None
-    y = panel.y[:: len(panel.y) // 500 + 1, : cut + 1]
+    y = panel.y[spaced(len(panel.y), 500), : cut + 1]
     common = mean_present(ratio(y - mean_present(y, 1)[:, None], mean_present(np.abs(np.diff(y)), 1)[:, None]))
     seen, span = ~np.isnan(common), np.ptp(days) + 1
     daily = ratio(

@@ -5,6 +5,7 @@ import numpy as np
 from tabpilot.data.dates import DAY
 from tabpilot.scoring.forecast.clock import Clock
 from tabpilot.scoring.forecast.panel import mean_present, otherwise, ratio
+from tabpilot.splits.folds import spaced
 
 
 def infer_seasons(clock: Clock, y: np.ndarray) -> tuple[int, ...]:
@@ -37,7 +38,7 @@ def _phase(clock: Clock) -> int:
 
 def _repeats(y: np.ndarray) -> tuple[int, ...]:
     """The shortest lag at which the series' changes correlate about as well as at any, if that is beyond chance."""
-    changes = np.diff(y[:: len(y) // 200 + 1, -2000:], axis=1)
+    changes = np.diff(y[spaced(len(y), 200), -2000:], axis=1)
     changes = changes - mean_present(changes, 1)[:, None]
     z, length = otherwise(ratio(changes, np.sqrt(mean_present(changes**2, 1))[:, None]), 0), changes.shape[1]
     if length < 12 or not z.any():

@@ -13,6 +13,7 @@ from tabpilot.recipes.contracts import Control, Feature, Idea, Rows, Transformer
 from tabpilot.scoring.steps import Block, Step
 from tabpilot.scoring.steps.text import TextLinear
 from tabpilot.scoring.steps.text.readings import ENTRY, unpack, unpack_dense
+from tabpilot.splits.folds import spaced
 from tabpilot.splits.scheme import InnerFolds
 from tabpilot.tasks.base import Task
 
@@ -91,7 +92,7 @@ class TextSVD(_Summary):
     centred: ClassVar[bool] = False
 
     def fit(self, rows: Rows) -> Step:
-        column, sparse = rows.x.to_series().gather_every(len(rows) // _SAMPLE + 1), rows.features[0].kind == "ngrams"
+        column, sparse = rows.x.to_series()[spaced(len(rows), _SAMPLE)], rows.features[0].kind == "ngrams"
         x = _sparse_matrix(column) if sparse else unpack_dense(column)
         centre = x.mean(axis=0) * self.centred
         axes = np.ascontiguousarray(self._axes(x, centre), np.float32)

@@ -9,6 +9,7 @@ from tabpilot.recipes.contracts import Feature
 from tabpilot.scoring.steps.text import Tokeniser
 from tabpilot.scoring.steps.text.readings import texts_of
 from tabpilot.scoring.steps.text.words import UNSPACED
+from tabpilot.splits.folds import spaced
 
 if TYPE_CHECKING:
     import polars as pl
@@ -33,7 +34,7 @@ UNSPACED_LANGUAGE = "zh"
 
 def with_text_traits(feature: Feature, column: "pl.Series") -> Feature:
     filled = column.drop_nulls()
-    texts = texts_of(filled.gather_every(len(filled) // 500 + 1))
+    texts = texts_of(filled[spaced(len(filled), 500)])
     rows = max(len(texts), 1) * len(column) / max(len(filled), 1)
     words = Counter(word for text in texts for word in Tokeniser().words(text))
     characters = sum(map(len, texts)) / rows

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from tabpilot.scoring.steps.text import Grams, Vocabulary
+from tabpilot.splits.folds import spaced
 
 LEAST_ROWS = 5
 """An n-gram in fewer training rows is not kept, even as a hash, which a guess could be checked against."""
@@ -14,7 +15,8 @@ _CHUNK_BITS = 10
 
 def spread_sample(texts: Sequence[str]) -> Sequence[str]:
     """As many texts as a vocabulary needs."""
-    return texts[:: int(sum(map(len, texts)) // _MOST_CHARACTERS) + 1]
+    parts = int(sum(map(len, texts)) // _MOST_CHARACTERS) + 1
+    return [texts[i] for i in spaced(len(texts), len(texts) // parts + 1)]
 
 
 def learn_vocabulary(grams: Grams, clean: Sequence[str], most: int) -> Vocabulary:
