@@ -6,6 +6,7 @@ Each result is appended to the results file, and jobs already there are skipped,
 import argparse
 import contextlib
 import json
+import math
 import shutil
 import subprocess
 import sys
@@ -29,11 +30,17 @@ def memory_in_use(root: psutil.Process) -> int:
 
 
 def run_job(python: str, job: dict, keep: Path | None) -> dict:
+    """A job that runs far past its limit is ended. TF-IDF has no limit."""
     with tempfile.TemporaryDirectory() as scratch, open(Path(scratch, "log"), "w+") as log:
         command = [python, str(Path(__file__).with_name("job.py")), json.dumps(job), scratch]
         process = psutil.Popen(command, stdout=log, stderr=subprocess.STDOUT, cwd=scratch)
-        peak = 0
+        peak, patience = 0, 120 + 2 * job["limit"]
+        deadline = math.inf if job["system"] == "tfidf" else time.monotonic() + patience
         while process.poll() is None:
+            if time.monotonic() > deadline:
+                for one in [*process.children(recursive=True), process]:
+                    one.kill()
+                return {"failure": f"No result after {patience:g} s."}
             peak = max(peak, memory_in_use(process))
             time.sleep(0.5)
         if process.returncode:
