@@ -99,4 +99,4 @@ def test_a_sample_does_not_make_a_rare_class_likelier(train, monkeypatch, tmp_pa
     with_target(table, np.arange(200_000) % 5000 == 0).write_parquet(tmp_path / "rows.parquet")
     experiment = train(tmp_path / "rows.parquet", models="linear", transformers=[])
     assert experiment.model.predict(table[:5000])["y.True"].mean() == pytest.approx(1 / 5000, rel=0.5)
-    assert experiment.model.about["inputs"] == ["x0", "x1"]
+    assert experiment.model.about["inputs"] == ("x0", "x1")

@@ -19,6 +19,7 @@ from tabpilot.scoring.model import Head, Model
 from tabpilot.scoring.sketches import KEEPS, Outcomes, Sketches
 from tabpilot.scoring.steps import Blend, Lookup
 from tabpilot.search.blend import Limits, Weights, choose_blend, mix
+from tabpilot.search.corrections import correct_blend
 from tabpilot.search.journal import Journal
 from tabpilot.search.problem import Problem, ancestry
 from tabpilot.search.shipping import choose_copies, which_folds
@@ -54,7 +55,8 @@ def judge(
     trials = journal.finished(problem.task.target)
 
     def decide(rows: np.ndarray) -> tuple[Weights, Task]:
-        weights = fixed or choose_blend(problem, metric, trials, rows, limits)
+        given = problem, metric, trials, rows, limits
+        weights = fixed or correct_blend(*given, choose_blend(*given))
         return weights, problem.task.tuned(y[rows], mix(weights, rows), w[rows], metric, settings)
 
     weights, task = decide(scheme.search)

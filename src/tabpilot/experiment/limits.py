@@ -37,4 +37,6 @@ def blend_limits(data: Dataset, journal: Journal, settings: Settings) -> Limits:
             settings.max_latency_ms or 1e9
         )
 
-    return Limits(allows, members=1 if settings.interpretability == 10 else 3 if settings.interpretability >= 7 else 8)
+    if settings.interpretability >= 7:
+        return Limits(allows, members=1 if settings.interpretability == 10 else 3, corrections=0)
+    return Limits(allows, corrections=0) if settings.monotonic else Limits(allows)

@@ -32,7 +32,7 @@ def leaderboard(study: Study, journal: Journal, verdicts: Sequence[Verdict]) -> 
 
     def rank(trial: Trial) -> tuple[str, float, float]:
         error = math.inf if math.isnan(trial.score) else metrics[trial.target].error(trial.score)
-        return trial.target, -weights.get(trial, 0), error
+        return trial.target, -abs(weights.get(trial, 0)), error
 
     return [
         leaderboard_entry(trial, weights.get(trial, 0.0), copies.get(trial, 1))

@@ -85,6 +85,8 @@ def refit_members(source: "Experiment", run: Run, index: int, runner: Runner) ->
     fitted = {
         new: weights[trial.name] for trial, new in zip(members, runner.run(candidates), strict=True) if not new.failure
     }
+    if len(fitted) < len(members):  # Corrections suit only the whole blend.
+        fitted = {trial: weight for trial, weight in fitted.items() if weight > 0}
     if fitted:
         run.fixed[target] = {trial: weight / sum(fitted.values()) for trial, weight in fitted.items()}
 

@@ -15,14 +15,20 @@ from tabpilot.splits.folds import spaced
 
 Weights = dict[Trial, float]
 _STEPS, _SHORTLIST, _MOST_CELLS = 16, 10, 60_000
+MEMBER_CHARGE = 1e-4
+"""The share of the error that a new member must save, and as much again for each unit of `Trial.cost`."""
 
 
 @dataclass(frozen=True)
 class Limits:
-    """`allows` says whether so many fold models of each are quick and small enough. At most `members` take part."""
+    """`allows` says whether so many fold models of each are quick and small enough.
+
+    At most `members` take part, and so many `corrections` beside them, whose weights may be negative.
+    """
 
     allows: Callable[[Mapping[Trial, int]], bool] = lambda members: True
     members: int = 8
+    corrections: int = 4
 
 
 def mix(weights: Mapping[Trial, float], rows: np.ndarray) -> Block:
@@ -47,7 +53,7 @@ def choose_blend(
 
     counts, total = {ranked[0]: 1}, outputs[ranked[0]].copy()
     for size in range(2, _STEPS + 1):
-        charges = {trial: 0.0 if trial in counts else 1e-4 * (1 + trial.cost) for trial in shortlist}
+        charges = {trial: 0.0 if trial in counts else MEMBER_CHARGE * (1 + trial.cost) for trial in shortlist}
         open_to = [
             t
             for t in shortlist

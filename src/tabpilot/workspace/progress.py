@@ -44,7 +44,7 @@ def progress(workspace: "Workspace", id: int) -> Row:
         "target": score.get("target"),
         "metric": score.get("metric"),
         "trials": trials,
-        "leaderboard": sorted(trials, key=lambda trial: (0 if running else -trial["weight"], trial["rank"])),
+        "leaderboard": sorted(trials, key=lambda trial: (0 if running else -abs(trial["weight"]), trial["rank"])),
         "importance": (not running and _final_importance(record)) or _latest_importance(lines),
         "log": _tail(experiments.log(id)),
     }
