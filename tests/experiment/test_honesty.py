@@ -168,3 +168,11 @@ def test_a_validation_table_that_shares_rows_with_training_is_reported(train, st
     table, rng = numbers(1300)
     table = with_target(table, table["x0"] + rng.normal(size=1300))
     assert ("trained-on" in codes(train(table[:1000], validation=table[start:], models="linear"))) == overlaps
+
+
+@pytest.mark.parametrize("rows", [50, 100, 200])
+def test_a_copy_of_a_numeric_target_is_a_leak_in_a_small_table_too(train, rows):
+    table, rng = numbers(rows)
+    copied = train(with_target(table, -np.exp(table["x0"])), models="linear")
+    assert finding(copied, "leak").columns == ("x0",)
+    assert "leak" not in codes(train(with_target(table, table["x0"] + 0.3 * rng.normal(size=rows)), models="linear"))

@@ -13,6 +13,8 @@ from tabpilot.search.trials import Trial
 from tabpilot.splits.folds import sample_rows
 from tabpilot.tasks.base import Task
 
+_FEWEST = 30
+
 
 def find_suspects(problem: Problem) -> dict[str, float]:
     """Each column that alone predicts the target almost perfectly, with the share of variance that it leaves.
@@ -35,26 +37,35 @@ def suspects_among(
     groups: np.ndarray | None = None,
 ) -> dict[str, float]:
     """The same, on some `rows` of columns that are each given as a name, a kind and values."""
-    if len(rows) < 30 or np.ptp(y[rows]) == 0:
+    if len(rows) < _FEWEST or np.ptp(y[rows]) == 0:
         return {}
     y, regression = y[rows], task.link == "identity"
-    ideal = np.searchsorted(np.sort(y), y)[None] if regression else task.ideal(y).T[:30]
+    ideal = _ranks(y)[None] if regression else task.ideal(y).T[:30]
     ideal = ideal - ideal.mean(axis=1, keepdims=True, dtype=float)
     spread = (ideal**2).sum() + 1e-30
     suspects, units = {}, np.unique(rows if groups is None else groups[rows], return_inverse=True)[1].astype(np.float32)
     for name, kind, values in columns:
+        left = 1.0
         if kind == "category":
             bins = np.nan_to_num(values[rows] + 1).astype(np.intp)
         else:
             witnesses = number_rows(np.column_stack([units, values[rows]])).max() + 1
             bins = bin_values(values[rows], int(np.clip(witnesses // 8, 8, 256)))
+            if regression and witnesses >= _FEWEST:  # A small table's bins are too coarse to show even a copy.
+                ranks = _ranks(values[rows])
+                left -= (ranks @ ideal[0]) ** 2 / (ranks @ ranks + 1e-30) / spread
         own = number_rows(np.column_stack([units, bins.astype(np.float32)]))
         others = np.maximum(np.bincount(bins)[bins] - np.bincount(own)[own], 1)
         errors = (t - (np.bincount(bins, t)[bins] - np.bincount(own, t)[own]) / others for t in ideal)
-        left = sum(error @ error for error in errors) / spread
+        left = min(left, sum(error @ error for error in errors) / spread)
         if left < (0.02 if regression else 0.06):
             suspects[name] = left
     return suspects
+
+
+def _ranks(values: np.ndarray) -> np.ndarray:
+    ranks = np.searchsorted(np.sort(values), values)
+    return ranks - ranks.mean()
 
 
 def others_fall_short(problem: Problem, baseline: Trial, without: Trial, left_by_suspects: float) -> bool:
