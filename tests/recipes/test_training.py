@@ -3,6 +3,7 @@ import shutil
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ import tabpilot as tp
 from tabpilot.cli import main
 from tabpilot.data.example import loans, tickets
 from tabpilot.experiment import machine
+from tabpilot.scoring.steps.custom import Code, Custom
 from tabpilot.search.journal import Journal
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "recipes"
@@ -246,3 +248,12 @@ def test_when_every_model_fails_the_clock_is_not_blamed(train):
 
     experiment = train(amounts(), recipes=[Raises], models=["Raises"], time_limit=60, accuracy=None)
     assert "tried failed" in messages(experiment, "baseline-only") and not messages(experiment, "time-limit")
+
+
+def test_bytecode_of_another_python_is_refused_and_recipes_from_files_load_on_any(custom):
+    stored = [node.step.code for node in custom.model.graph.nodes if isinstance(node.step, Custom)]
+    assert stored and all(callable(replace(code, python="3.11").load()) for code in stored)
+    code = Code.of("twice", lambda x: 2 * x)
+    assert code.load()(2) == 4
+    with pytest.raises(tp.TabpilotError, match="twice is stored as bytecode of Python 3.11"):
+        replace(code, python="3.11").load()

@@ -64,6 +64,8 @@ class Code(Stored):
     name: str
     pickled: np.ndarray
     source: Source | None = None
+    python: str | None = None
+    """The version that wrote it. Bytecode from another would crash the process, or compute something else."""
     runs_code = True
 
     @classmethod
@@ -71,11 +73,18 @@ class Code(Stored):
         import cloudpickle
 
         try:
-            return cls(name, np.frombuffer(cloudpickle.dumps(value), np.uint8), source)
+            return cls(name, np.frombuffer(cloudpickle.dumps(value), np.uint8), source, sysconfig.get_python_version())
         except Exception as error:
             raise RecipeError(f"{name} cannot be saved: {error}. Keep only what pickle can write.") from error
 
     def load(self) -> Any:
+        # Files that do not say were written before 3.14.
+        foreign = self.python != sysconfig.get_python_version() if self.python else sys.version_info >= (3, 14)
+        if foreign and b"_make_function" in self.pickled.tobytes():  # cloudpickle's name for a function by value.
+            raise RecipeError(
+                f"{self.name} is stored as bytecode of Python {self.python or '3.13 or older'}. "
+                "Use the version that trained it, or train it again."
+            )
         with blame(self.name):
             if self.source:
                 self.source.module()
