@@ -171,7 +171,7 @@ def array_of(*shape):
         (array_of(10**9), "arrays pass 200 MB"),
         (array_of(0, 10**12), "more than 2,147,483,647 values"),
         ('{"format": 1, "content": ' + "[" * 100 + "]" * 100 + "}", "nest more than 40 deep"),
-        ("[" * 100_000, "recursion"),
+        ("[" * 100_000, "recursion|Stack overflow"),
         (" " * 9_000_000, "manifest.json passes 8.0 MB"),
     ],
     ids=["large", "empty but wide", "deep", "very deep", "long"],

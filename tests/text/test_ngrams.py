@@ -93,7 +93,9 @@ def test_the_solver_reaches_scikit_learns_optimum(classes):
     for _ in range(60):
         solver.sweep(3 * weight, rng)
     if classes:
-        expected = LogisticRegression(C=3, fit_intercept=False, tol=1e-8).fit(both, y, weight).predict_proba(both)
+        expected = (
+            LogisticRegression(alpha=1 / 3, fit_intercept=False, tol=1e-8).fit(both, y, weight).predict_proba(both)
+        )
         found = apply_link("sigmoid" if classes == 2 else "softmax", solver.margins(x))
         np.testing.assert_allclose(found, expected[:, classes == 2 :], atol=0.01)
     else:

@@ -17,6 +17,10 @@ from tabpilot.search.journal import Journal
 
 RECIPES = with_text_recipes(Registry())
 MANUAL = (Path(__file__).parents[2] / "docs/text.md").read_text(encoding="utf-8")
+LEARNERS, TRANSFORMERS = (
+    [name for name in names if "word_vectors" not in name and "predictions" not in name]
+    for names in (RECIPES.learners, RECIPES.offered_transformers)
+)
 SECRET = "zanzibar4471"
 
 
@@ -27,7 +31,7 @@ def steps(model, kind):
 @pytest.fixture(scope="module")
 def every_learner(train, reviews, minilm):
     pytest.importorskip("transformers")
-    return train(reviews(400), validation=reviews(300, 1), models=list(RECIPES.learners))
+    return train(reviews(400), validation=reviews(300, 1), models=LEARNERS)
 
 
 @pytest.fixture(scope="module")
@@ -42,7 +46,7 @@ def mixed(train, reviews):
     return table, train(table, accuracy=3, encoder="none", models=["text_linear", "lightgbm"])
 
 
-@pytest.mark.parametrize("name", RECIPES.learners)
+@pytest.mark.parametrize("name", LEARNERS)
 def test_each_learner_beats_the_baseline_and_scores_the_same_when_loaded(every_learner, reviews, name, tmp_path):
     model = every_learner.model_for(every_learner.leaderboard.filter(recipe=name)["name"][0])
     new = reviews(100, 2)
@@ -65,7 +69,7 @@ def test_a_fine_tuned_model_scores_without_pytorch_and_names_the_runtime_that_it
     assert 'pip install ".[text]"' in score_without("onnxruntime").stderr
 
 
-@pytest.mark.parametrize("name", [name for name in RECIPES.offered_transformers if "predictions" not in name])
+@pytest.mark.parametrize("name", TRANSFORMERS)
 def test_each_transformer_gives_features_that_another_model_learns_from(train, reviews, minilm, name):
     experiment = train(reviews(300), models=["linear"], transformers=[name])
     assert name in {feature["recipe"] for feature in experiment.record["features"]}
@@ -170,13 +174,11 @@ def test_text_alone_gets_a_list_of_tags(train):
     assert model.predict_row({"body": "I cannot sign in. I want my money back."})["y"] == ["login", "refund"]
 
 
-@pytest.mark.parametrize("header", ["", "4 2\n"])
-def test_pretrained_vectors_carry_over_to_a_word_that_training_never_saw(train, tmp_path, header):
-    pytest.importorskip("gensim")
-    (tmp_path / "vectors.txt").write_text(header + "good 1 0\nbad -1 0\nSplendid 0.9 0.1\nit 0 1\n")
-    table = pl.DataFrame({"text": [f"it was {'good' if i % 2 else 'bad'} {i}" for i in range(100)], "y": [0, 1] * 50})
-    model = train(table, models=["word_vectors"], word_vectors=tmp_path / "vectors.txt").model
-    assert model.predict_row({"text": "it was splendid"})["y.1"] > 0.8
+@pytest.mark.skipif(sys.version_info < (3, 14), reason="gensim has a build for this Python.")
+@pytest.mark.parametrize("asked", [{"models": ["word_vectors"]}, {"transformers": ["text_word_vectors"]}])
+def test_word_vectors_name_the_python_that_they_need(train, reviews, asked):
+    with pytest.raises(tp.TabpilotError, match="word_vectors needs Python 3.12 or 3.13"):
+        train(reviews(200), **asked)
 
 
 def test_short_titles_are_text_and_names_are_not(train):

@@ -5,7 +5,7 @@ import zipfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +17,6 @@ from tabpilot.files import replacing
 
 FORMAT = 1
 MOST_NESTING = 40
-T = TypeVar("T")
 _MANIFEST, _ARRAYS = "manifest.json", "arrays.bin"
 
 
@@ -42,7 +41,7 @@ def write_archive(path: Path, root: object, *, compress: bool = True) -> None:
     return None
 
 
-def read_archive(path: Path, expected: type[T], trust: bool = False) -> T:
+def read_archive[T](path: Path, expected: type[T], trust: bool = False) -> T:
     try:
         root = _read(path, trust)
     except _Refusal as refusal:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -18,7 +18,6 @@ from tabpilot.data.values import day_counts, natural_dates, natural_numbers, nat
 from tabpilot.errors import TabpilotError, listed
 from tabpilot.findings import Finding, warn
 
-T = TypeVar("T")
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|index|uuid|guid|key|row|unnamed: 0)$)|[a-z](Id|ID)$")
 
 
@@ -99,7 +98,7 @@ def merged_spellings(series: pl.Series) -> list[Finding]:
     return _column(values, values, "category")[1] if values.dtype == pl.String else []
 
 
-def _each(work: Callable[[pl.Series], T], columns: Iterable[pl.Series]) -> list[T]:
+def _each[T](work: Callable[[pl.Series], T], columns: Iterable[pl.Series]) -> list[T]:
     """polars works on a column with one thread, and lets go of the interpreter meanwhile."""
     with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
         return list(pool.map(work, columns))

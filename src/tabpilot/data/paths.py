@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
 import polars as pl
@@ -30,7 +30,6 @@ from tabpilot.findings import Finding
 if TYPE_CHECKING:
     from tabpilot.data.sources import Source
 
-P = TypeVar("P", bound=PurePath)
 TABLE_NAME = r"(?i)\.(csv|tsv|tab|psv|parquet|pq|arrow|feather|ipc|jsonl?|ndjson|xls[xmb]?|ods|gz|zst|bz2|xz|zip)$"
 _DAMAGE = (OSError, EOFError, csv.Error, zipfile.BadZipFile, zlib.error, lzma.LZMAError, RuntimeError)
 _MOST_NESTING = 2
@@ -64,7 +63,7 @@ def find_files(location: str | Path) -> list[Path]:
     return sorted((one for one in map(Path, glob.glob(str(path), recursive=True)) if one.is_file()), key=_natural)
 
 
-def _tables(paths: list[P]) -> list[P]:
+def _tables[P: PurePath](paths: list[P]) -> list[P]:
     """Leave out hidden files, lock files, markers such as _SUCCESS, and a README beside the tables."""
     shown = [path for path in paths if not any(part.startswith((".", "_", "~$")) for part in path.parts)]
     shown = [path for path in shown if not path.name.endswith(".lineage.json")]

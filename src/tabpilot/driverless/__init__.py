@@ -31,7 +31,7 @@ def execute(source: Source, namespace: dict[str, Any]) -> None:
 def require_extra() -> None:
     if not (find_spec("datatable") and find_spec("pandas")):
         raise TabpilotError(
-            "Recipes for Driverless AI need datatable and pandas, on Python 3.11 or 3.12. "
+            "Recipes for Driverless AI need datatable and pandas, on Python 3.12. "
             """Run pip install ".[driverless]" in tabpilot's folder."""
         )
 

@@ -1,16 +1,15 @@
 """The decorator that marks a function as a recipe."""
 
 from collections.abc import Callable
-from typing import Any, Literal, TypeVar, get_args
+from typing import Any, Literal, get_args
 
 from tabpilot.errors import unknown
 
 Kind = Literal["transformer", "model", "scorer", "data"]
-F = TypeVar("F")
 TRAITS = ("name", "tasks", "takes", "inputs", "columns", "reads_target", "choices", "greater_is_better")
 
 
-def recipe(kind: Kind, **traits: Any) -> Callable[[F], F]:
+def recipe[F](kind: Kind, **traits: Any) -> Callable[[F], F]:
     """Mark a function, or a scikit-learn object, as a recipe. `traits` are what a class gives as attributes.
 
     >>> @recipe("scorer", greater_is_better=False)

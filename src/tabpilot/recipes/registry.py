@@ -1,15 +1,12 @@
 """The recipes that a run may use, by name."""
 
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from importlib.util import find_spec
-from typing import TypeVar
 
 from tabpilot.errors import TabpilotError, unknown
 from tabpilot.findings import Finding
 from tabpilot.recipes.contracts import Learner, Recipe, Transformer
-
-R = TypeVar("R", bound=Recipe)
-T = TypeVar("T")
 
 
 class Registry:
@@ -64,13 +61,20 @@ def _is_absent(recipe: Recipe) -> bool:
 
 def _install_message(absent: Sequence[Recipe]) -> str:
     extras = ",".join(sorted({recipe.extra or "all" for recipe in absent}))
+    older = "".join(
+        f" {recipe.name} needs Python 3.12 or 3.13, since gensim has no later build."
+        for recipe in absent
+        if "gensim" in recipe.modules and sys.version_info >= (3, 14)
+    )
     return (
         f"Not installed: {', '.join(recipe.name for recipe in absent)}. "
-        f"""To add, run pip install ".[{extras}]" in tabpilot's folder."""
+        f"""To add, run pip install ".[{extras}]" in tabpilot's folder.{older}"""
     )
 
 
-def _choose(recipes: dict[str, R], what: str, names: Sequence[str] | None, least: int, text: bool) -> list[R]:
+def _choose[R: Recipe](
+    recipes: dict[str, R], what: str, names: Sequence[str] | None, least: int, text: bool
+) -> list[R]:
     if names is None:
         return [r for r in recipes.values() if r.interpretability >= least and (text or not r.reads_text)]
     known = {alias: name for name, recipe in recipes.items() for alias in getattr(recipe, "aliases", ())}
@@ -87,7 +91,7 @@ def _choose(recipes: dict[str, R], what: str, names: Sequence[str] | None, least
     return [recipe for name, recipe in recipes.items() if name in chosen]
 
 
-def match(name: str, known: Mapping[str, T]) -> T | None:
+def match[T](name: str, known: Mapping[str, T]) -> T | None:
     """What goes by exactly this name or, failing that, by the same name in another case or spacing."""
     return known[name] if name in known else {_spelling(key): one for key, one in known.items()}.get(_spelling(name))
 

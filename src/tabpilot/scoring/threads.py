@@ -5,11 +5,8 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache
-from typing import TypeVar
 
 import polars as pl
-
-T = TypeVar("T")
 
 
 def thread_count() -> int:
@@ -17,7 +14,7 @@ def thread_count() -> int:
     return pl.thread_pool_size()
 
 
-def share_out(work: Callable[[T], None], items: Sequence[T], threads: int) -> None:
+def share_out[T](work: Callable[[T], None], items: Sequence[T], threads: int) -> None:
     """Do `work` on each item. The caller takes part, so it never waits for a pool that other calls keep busy."""
     if threads == 1 or len(items) == 1:
         for item in items:
@@ -41,7 +38,7 @@ def share_out(work: Callable[[T], None], items: Sequence[T], threads: int) -> No
             helper.result()
 
 
-def _take(waiting: deque[T]) -> T | None:
+def _take[T](waiting: deque[T]) -> T | None:
     try:
         return waiting.popleft()
     except IndexError:

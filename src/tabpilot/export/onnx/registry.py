@@ -1,16 +1,15 @@
 """The converter for each kind of column, step and task."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from tabpilot.export.onnx.builder import Value
 
-F = TypeVar("F", bound=Callable[..., Any])
 CONVERTERS: dict[type, Callable[[Any, Value], Any]] = {}
 """By exact type: a subclass may score differently, so it is refused until it has a converter of its own."""
 
 
-def converts(*kinds: type) -> Callable[[F], F]:
+def converts[F: Callable[..., Any]](*kinds: type) -> Callable[[F], F]:
     def register(converter: F) -> F:
         CONVERTERS.update(dict.fromkeys(kinds, converter))
         return converter

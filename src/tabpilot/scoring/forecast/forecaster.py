@@ -118,7 +118,7 @@ class Forecaster(Model):
         if not wanted.any():
             raise TabpilotError(f"No row of the future is for {self._span(panel)}. To move on, give newer history.")
         if not wanted.all():
-            message = f"Left out of the future, as not for {self._span(panel)}: {counted((~wanted).sum(), 'row')}."
+            message = f"Left out of the future, as not for {self._span(panel)}: {counted(int((~wanted).sum()), 'row')}."
             findings.append(Finding("rows-dropped", (layout.clock.column.name,), message, "note"))
         entries = entries.take(wanted)
         answers = self.tabulate([self._ahead(panel, entries, findings)])
