@@ -95,7 +95,7 @@ def test_a_model_can_be_pickled_after_it_has_scored(model):
 def test_a_newer_format_is_refused_with_both_versions(tmp_path):
     with zipfile.ZipFile(tmp_path / "new.tabpilot", "w") as archive:
         archive.writestr("manifest.json", json.dumps({"format": 99, "tabpilot": "9.0"}))
-    with pytest.raises(tp.TabpilotError, match=r"format 99.*format 1\b"):
+    with pytest.raises(tp.TabpilotError, match=r"format 99.*format 2\b"):
         tp.load(tmp_path / "new.tabpilot")
 
 

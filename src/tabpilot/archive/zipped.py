@@ -15,7 +15,7 @@ from tabpilot.archive.stored import TYPES, Stored, build_checked, require
 from tabpilot.errors import TabpilotError
 from tabpilot.files import replacing
 
-FORMAT = 1
+FORMAT = 2
 MOST_NESTING = 40
 _MANIFEST, _ARRAYS = "manifest.json", "arrays.bin"
 

@@ -84,7 +84,7 @@ def versions() -> dict[str, str]:
 
 def write_record(folder: Path, record: dict[str, Any]) -> None:
     with replacing(folder / RECORD) as scratch:
-        scratch.write_text(json.dumps({"format": FORMAT} | record, indent=1, ensure_ascii=False), encoding="utf-8")
+        scratch.write_text(json.dumps(record | {"format": FORMAT}, indent=1, ensure_ascii=False), encoding="utf-8")
 
 
 def read_record(folder: Path) -> dict[str, Any]:
